@@ -1,0 +1,107 @@
+"""The benchmark workloads. Each is built once and cached as a .npy file."""
+
+import gzip
+import hashlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pooch
+from numpy.typing import NDArray
+
+from fastkm.io import read_idx
+
+Array = NDArray[Any]
+
+MNIST_MIRROR = "https://ossci-datasets.s3.amazonaws.com/mnist/"
+# Of the bytes after gunzip, since mirrors compress differently.
+MNIST_MD5 = {
+    "train-images-idx3-ubyte.gz": "6bbc9ace898e44ae57da46a324031adb",
+    "train-labels-idx1-ubyte.gz": "a25bea736e30d166cdddb491f175f624",
+    "t10k-images-idx3-ubyte.gz": "2646ac647ad5339dbf082846283269ea",
+    "t10k-labels-idx1-ubyte.gz": "27ae3e4e09519cfbb04c329615203637",
+}
+TOKEN_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("FASTKM_CACHE") or pooch.os_cache("fastkm"))
+
+
+def _check(path: Path, name: str) -> None:
+    try:
+        digest = hashlib.md5(gzip.decompress(path.read_bytes())).hexdigest()
+    except (gzip.BadGzipFile, EOFError) as error:
+        raise ValueError(f"{name} is damaged: {error}") from error
+    if digest != MNIST_MD5[name]:
+        raise ValueError(f"{name} is not the MNIST file: its MD5 is {digest}")
+
+
+def mnist_file(name: str, mirror: str = MNIST_MIRROR) -> Path:
+    """From FASTKM_DATA, or else downloaded. Only a file that passes its check is cached."""
+    if folder := os.environ.get("FASTKM_DATA"):
+        return Path(folder, "mnist", name)
+
+    def download(url: str, temporary: str, registry: None) -> None:
+        pooch.HTTPDownloader()(url, temporary, registry)
+        _check(Path(temporary), name)
+
+    return Path(pooch.retrieve(mirror + name, None, name, cache_folder(), downloader=download))
+
+
+def mnist_bytes(kind: str = "images-idx3") -> Array:
+    parts = [read_idx(mnist_file(f"{part}-{kind}-ubyte.gz")) for part in ("train", "t10k")]
+    return np.concatenate(parts)
+
+
+def _principal_components(count: int) -> Array:
+    centred = load("mnist") - load("mnist").mean(axis=0, dtype=np.float64)
+    axes = np.linalg.eigh(centred.T @ centred)[1][:, ::-1]
+    return np.asarray(centred @ axes[:, :count], np.float32)
+
+
+def _tokens() -> Array:
+    from huggingface_hub import hf_hub_download
+    from safetensors import safe_open
+
+    with safe_open(hf_hub_download(TOKEN_MODEL, "model.safetensors"), "numpy") as weights:
+        return np.array(weights.get_tensor("embeddings.word_embeddings.weight")[:100_000])
+
+
+def _pixels() -> Array:
+    from skimage.data import retina
+
+    return np.asarray(retina().reshape(-1, 3), np.float32)
+
+
+def _geo() -> Array:
+    rng = np.random.default_rng(0)
+    centers = rng.uniform(-100, 100, (100, 2))
+    return centers[rng.integers(100, size=1_000_000)] + rng.normal(0, 5, (1_000_000, 2))
+
+
+BUILDERS: dict[str, Callable[[], Array]] = {
+    "mnist": lambda: mnist_bytes() / np.float32(255),
+    "mnist-uint8": mnist_bytes,
+    "pca50": lambda: _principal_components(50),
+    "pca16": lambda: _principal_components(16),
+    "tokens": _tokens,
+    "pixels": _pixels,
+    "geo": _geo,
+}
+
+
+def load(name: str) -> Array:
+    path = cache_folder() / f"{name}.npy"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_suffix(f".{os.getpid()}.npy")
+        np.save(partial, BUILDERS[name]())
+        partial.replace(path)
+    return np.asarray(np.load(path))
+
+
+def random_start(X: Array, k: int) -> Array:
+    return X[np.random.default_rng(0).choice(len(X), k, replace=False)]

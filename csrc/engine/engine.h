@@ -1,0 +1,127 @@
+// The engine's parts, as they see each other. Nothing here knows an instruction set.
+#pragma once
+
+#include "runtime/runtime.h"
+
+// Sums over rows are added in blocks of this many, then in block order, whatever the threads.
+#define FK_BLOCK_ROWS 512
+
+static inline fk_span fk_all_rows(const fk_matrix *matrix) { return (fk_span){NULL, 0, matrix->n}; }
+
+static inline fk_span fk_block(const fk_matrix *matrix, int64_t block) {
+    return fk_subspan(fk_all_rows(matrix), block * FK_BLOCK_ROWS, FK_BLOCK_ROWS);
+}
+
+// Roughly the cycles to read some rows once.
+static inline double fk_read_cost(int64_t rows, int64_t d) {
+    return (double)rows * (8 + (double)d / 2);
+}
+
+// |a - b|^2 for two float64 points.
+static inline double fk_squared_gap(const double *a, const double *b, int64_t d) {
+    const fk_matrix one = fk_dense_matrix(a, 1, d);
+    double squared;
+    fk_cpu()->distances(&one, fk_all_rows(&one), b, NULL, NULL, &squared);
+    return squared;
+}
+
+// ---- measure.c ----
+
+// Adds values times weights (or ones, for NULL) in an order that depends only on the count.
+double fk_weighted_sum(const double *values, const double *weights, int64_t count);
+
+// ---- frame.c ----
+
+// A frame that suits the bulk of `sample`, for rows read as `type`. NULL if memory runs out.
+fk_frame *fk_choose_frame(fk_arena *arena, const fk_matrix *sample, fk_type type, bool screen);
+
+// ---- rows.c ----
+
+struct fk_rows {
+    fk_arena arena;
+    fk_source source;
+    const double *weights;
+    fk_range value_range, weight_range;
+    fk_method method;
+    bool screen;
+    int64_t spare_bytes; // what the codes left of the memory limit
+};
+
+// ---- method.c ----
+
+// Whether to start with the screen. `reused` says that each row's codes serve many passes.
+bool fk_prefers_screen(fk_method method, const fk_matrix *matrix, int64_t k, bool reused);
+// The cycles that the screen cost beyond what the float tile would have.
+double fk_screen_excess(const fk_tally *tally, int64_t d);
+// The cycles to compare rows with every centre.
+double fk_dense_cost(int64_t rows, int64_t k, int64_t d, bool screen);
+// How many lower bounds each row should keep.
+int64_t fk_bound_groups(int64_t k, int64_t d, bool screen);
+// How many groups keep a dense pass in cache.
+int64_t fk_cache_groups(int64_t k, int64_t d, bool screen);
+int64_t fk_chunk_rows(const fk_codebook *book, int64_t rows, int threads);
+
+// ---- codebook.c, groups.c ----
+
+// A codebook of at most `groups` groups, with the centres in label order.
+fk_codebook fk_allocate_codebook(fk_arena *arena, int64_t k, int64_t d, bool screen, int64_t groups);
+// Reorders the slots so that each group holds centres that are near each other.
+fk_status fk_group_centers(fk_codebook *book, const double *centers, fk_team *team);
+// With `previous`, only centres that moved are encoded again, and `drift` says how far.
+fk_status fk_encode_centers(fk_codebook *book, const fk_frame *frame, const double *centers,
+                            const double *previous, fk_drift *drift, fk_team *team);
+
+// ---- totals.c ----
+
+// Lets threads move rows between clusters at once.
+typedef struct {
+    fk_limbs limbs;
+    int64_t k;
+    double *totals;
+    int threads;
+    fk_scratch deltas; // each thread's own changes, where totals are small
+    fk_lock *locks;    // otherwise, one for each cluster
+} fk_accumulator;
+
+void fk_init_accumulator(fk_accumulator *sums, fk_arena *arena, const fk_grid *grid, int64_t k,
+                         int threads, double *totals);
+void fk_accumulate(const fk_accumulator *sums, const fk_matrix *matrix, fk_moves moves, int thread,
+                   void *buffer);
+// Brings `totals` up to date.
+fk_status fk_collect(fk_accumulator *sums, fk_team *team);
+
+// ---- pass.c ----
+
+// The memory that threads need to search with one codebook.
+typedef struct {
+    int threads;
+    int64_t chunk_rows;
+    fk_scratch scratch;
+} fk_workspace;
+
+fk_workspace fk_allocate_workspace(fk_arena *arena, const fk_codebook *book, int64_t rows,
+                                   int threads);
+
+// One search over many rows. Everything after `labels` is optional.
+typedef struct {
+    const fk_source *source;
+    const fk_codebook *book;
+    const fk_workspace *workspace;
+    fk_span span;
+    int32_t *labels, *runners_up;
+    double *distances;
+    float *bounds; // for the first `bounded` rows
+    int64_t bounded;
+    const fk_drift *drift;
+    const fk_accumulator *sums;
+    bool add_all; // the sums hold no row yet
+    const double *weights;
+    // Out:
+    fk_tally tally;
+    int64_t changed;
+} fk_pass;
+
+fk_status fk_run_pass(fk_pass *pass, fk_team *team);
+// Tries the screen on a few rows, and says if the float tile would be faster.
+fk_status fk_probe_screen(const fk_source *source, const fk_codebook *book,
+                          const fk_workspace *workspace, fk_team *team, bool *too_weak);

@@ -1,0 +1,108 @@
+// Chooses the origin and scale in which the filters work.
+//
+// Any frame gives the same labels; a good one keeps the margins narrow. It is fitted to the bulk of
+// a small sample, so that a few far rows cannot coarsen it for all the others.
+#include <float.h>
+#include <string.h>
+
+#include "engine.h"
+
+#define SAMPLE_ROWS 64
+#define BULK 16 // times the median squared distance
+
+static int index_of_median(const double *values, int count) {
+    int order[SAMPLE_ROWS] = {0};
+    for (int i = 0; i < count; i++) {
+        int j = i;
+        for (; j > 0 && values[order[j - 1]] > values[i]; j--)
+            order[j] = order[j - 1];
+        order[j] = i;
+    }
+    return order[count / 2];
+}
+
+// Adds the mean of the bulk to `origin`, which holds zeros. Returns a typical squared distance.
+static double find_bulk(const fk_matrix *sample, fk_span span, void *buffer, double *origin) {
+    const fk_kernels *cpu = fk_cpu();
+    const int count = (int)span.count;
+    double squared[SAMPLE_ROWS];
+    double *row = buffer, *pivot = row + sample->d;
+    cpu->distances(sample, span, origin, NULL, buffer, squared);
+    cpu->read_rows(sample, fk_subspan(span, index_of_median(squared, count), 1), pivot);
+    cpu->distances(sample, span, pivot, NULL, buffer, squared);
+
+    double typical = squared[index_of_median(squared, count)], members = 0;
+    for (int i = 0; i < count && typical == 0; i++) // most rows are the same
+        typical = squared[i];
+    for (int i = 0; i < count; i++) {
+        if (!(squared[i] <= BULK * typical))
+            continue;
+        cpu->read_rows(sample, fk_subspan(span, i, 1), row);
+        members++;
+        for (int64_t column = 0; column < sample->d; column++)
+            origin[column] += row[column];
+    }
+    for (int64_t column = 0; column < sample->d && members > 0; column++)
+        origin[column] /= members;
+    return typical;
+}
+
+// Sparse or bounded rows, such as pixels, lose less uncentred.
+static void choose_code_origin(fk_frame *frame, const fk_matrix *sample, fk_span span, void *buffer,
+                               uint8_t *codes) {
+    const fk_origin zero = frame->code_origin;
+    int votes_for_zero = 0;
+    for (int64_t i = 0; i < span.count; i += 4) {
+        fk_row_terms terms[2];
+        for (int centred = 0; centred < 2; centred++) {
+            frame->code_origin = centred ? frame->origin : zero;
+            fk_cpu()->encode_rows(sample, frame, fk_subspan(span, i, 1), buffer, codes,
+                                  &terms[centred]);
+        }
+        votes_for_zero += terms[0].loss < terms[1].loss ? 1 : -1;
+    }
+    frame->code_origin = votes_for_zero > 0 ? zero : frame->origin;
+}
+
+static fk_origin allocate_origin(fk_arena *arena, int64_t d) {
+    const int64_t padded = fk_round_up(d, FK_PAD);
+    double *wide = fk_allocate_zeros(arena, padded, sizeof(double) + sizeof(float));
+    return (fk_origin){wide, wide ? (float *)(wide + padded) : NULL};
+}
+
+fk_frame *fk_choose_frame(fk_arena *arena, const fk_matrix *sample, fk_type type, bool screen) {
+    const int64_t d = sample->d;
+    fk_frame *frame = fk_allocate(arena, 1, sizeof *frame);
+    const fk_origin origin = allocate_origin(arena, d), zero = allocate_origin(arena, d);
+    char *buffer = fk_allocate(arena, fk_buffer_bytes(d) + d, 1);
+    if (arena->failed)
+        return NULL;
+
+    int64_t rows[SAMPLE_ROWS];
+    const fk_span span = {rows, 0, fk_min(sample->n, fk_min(12 + sample->n / 32, SAMPLE_ROWS))};
+    for (int64_t i = 0; i < span.count; i++) {
+        // Uneven offsets keep the sample out of step with periodic data.
+        const int64_t stretch = sample->n / span.count;
+        rows[i] = i * stretch + i * i * 7919 % stretch;
+    }
+    const double typical = find_bulk(sample, span, buffer, origin.wide);
+
+    const bool narrow = type != FK_FLOAT64;
+    for (int64_t column = 0; column < d; column++) {
+        if (!(fabs(origin.wide[column]) <= (narrow ? FLT_MAX : DBL_MAX)))
+            origin.wide[column] = 0;
+        origin.narrow[column] = (float)origin.wide[column];
+        if (narrow)
+            origin.wide[column] = origin.narrow[column];
+    }
+    const int64_t limit = narrow ? 120 : 500;
+    const int64_t exponent = typical > 0 && typical < INFINITY ? ilogb(typical) / 2 : 0;
+    const double scale = ldexp(1, (int)fk_clamp(-exponent, -limit, limit));
+    const double error = (double)(d + 8) * 0x1p-24;
+    // Each float32 product, and each square of the deciding distance, may underflow.
+    const double floor = 0x1p-100 + (double)d * (0x1p-537 * scale) * (0x1p-537 * scale);
+    *frame = (fk_frame){origin, zero, scale, (float)(2 * error / (1 - error)), (float)floor};
+    if (screen && type != FK_UINT8)
+        choose_code_origin(frame, sample, span, buffer, (uint8_t *)buffer + fk_buffer_bytes(d));
+    return frame;
+}

@@ -1,0 +1,57 @@
+// Every choice of method, made from shapes and counts. None of them can change a result.
+//
+// Costs are rough cycles on one core. The constants were set on the grid and race benchmarks.
+#include <stdlib.h>
+#include "engine.h"
+
+#define TUNE(name, value) (getenv(#name) ? atoi(getenv(#name)) : value)
+#define SCREEN_MIN_COLUMNS TUNE(SMC,40)
+#define SCREEN_MAX_COLUMNS 65536 // a 32-bit dot product of codes cannot overflow
+#define ONE_PASS_MIN_CENTERS 48  // fewer do not repay encoding a row for one use
+#define GROUP_MIN_WORDS TUNE(GMW,2400)     // per row and group; less is lost in packing and bookkeeping
+#define GROUP_CACHE_BYTES (128 << 10)
+#define CHUNK_CACHE_BYTES (TUNE(CCB,384) << 10)
+
+static int64_t words_for(int64_t d, bool screen) { return screen ? fk_divide_up(d, 4) : d; }
+
+bool fk_prefers_screen(fk_method method, const fk_matrix *matrix, int64_t k, bool reused) {
+    if (matrix->d > SCREEN_MAX_COLUMNS || method != FK_AUTO)
+        return matrix->d <= SCREEN_MAX_COLUMNS && method == FK_BYTE_SCREEN;
+    const int speedup = fk_cpu()->screen_speedup;
+    if (speedup == 1 || matrix->d * speedup < 4 * SCREEN_MIN_COLUMNS)
+        return false;
+    return reused || k * speedup >= 4 * ONE_PASS_MIN_CENTERS;
+}
+
+static double tile_cost(double rows, double pairs, int64_t d, bool screen) {
+    const fk_kernels *cpu = fk_cpu();
+    const double operations = screen ? (double)d / cpu->screen_speedup + 8 : (double)d + 3;
+    return pairs * operations / (2 * cpu->lanes) + rows * (12 + (double)words_for(d, screen) * 0.6);
+}
+
+double fk_dense_cost(int64_t rows, int64_t k, int64_t d, bool screen) {
+    return tile_cost((double)rows, (double)rows * (double)k, d, screen);
+}
+
+double fk_screen_excess(const fk_tally *tally, int64_t d) {
+    const double rows = (double)tally->rows, pairs = (double)tally->filtered;
+    const double close_calls = (double)tally->close_rows * (100 + (double)d * 0.8) +
+                               (double)tally->refined * (40 + (double)d * 3 / fk_cpu()->lanes);
+    return tile_cost(rows, pairs, d, true) + close_calls - tile_cost(rows, pairs, d, false);
+}
+
+int64_t fk_cache_groups(int64_t k, int64_t d, bool screen) {
+    return fk_divide_up(4 * k * words_for(d, screen), GROUP_CACHE_BYTES);
+}
+
+int64_t fk_bound_groups(int64_t k, int64_t d, bool screen) {
+    const int64_t worthwhile = k * (words_for(d, screen) + 4) / GROUP_MIN_WORDS;
+    // Bounds stay under a tenth of a wide float32 matrix.
+    return fk_clamp(fk_min(worthwhile, k / TUNE(MGS,12)), 1, fk_max(TUNE(MG,16), d / 12));
+}
+
+int64_t fk_chunk_rows(const fk_codebook *book, int64_t rows, int threads) {
+    const int64_t cached = CHUNK_CACHE_BYTES / (4 * book->words);
+    const int64_t shared = threads > 1 ? rows / (4 * threads) : rows;
+    return fk_round_up(fk_clamp(fk_min(cached, shared), 1, FK_CHUNK_ROWS), FK_PANEL_ROWS);
+}

@@ -1,0 +1,96 @@
+// One nearest-centre search over many rows: chunks are shared among threads, and each chunk's
+// moves go into the sums while its rows are still in cache.
+#include <string.h>
+
+#include "engine.h"
+
+#define PROBE_ROWS 64
+
+typedef struct {
+    fk_search search;
+    int64_t changed;
+    int64_t moved_rows[FK_CHUNK_ROWS];
+    int32_t moved_to[FK_CHUNK_ROWS];
+    _Alignas(64) char scratch[];
+} worker;
+
+fk_workspace fk_allocate_workspace(fk_arena *arena, const fk_codebook *book, int64_t rows,
+                                   int threads) {
+    fk_workspace workspace = {threads, fk_chunk_rows(book, rows, threads), {0}};
+    const int64_t bytes = fk_cpu()->scratch_bytes(book->d, book->screen, book->groups,
+                                                  fk_min(workspace.chunk_rows, rows));
+    workspace.scratch = fk_allocate_scratch(arena, threads, (int64_t)sizeof(worker) + bytes);
+    return workspace;
+}
+
+static void apply_moves(const fk_pass *pass, worker *self, int thread) {
+    const fk_search *search = &self->search;
+    for (int64_t i = 0; i < search->moved; i++) {
+        const int64_t row = fk_row_at(search->span, search->moved_position[i]);
+        self->moved_rows[i] = row;
+        self->moved_to[i] = search->labels[search->moved_position[i]];
+        self->changed += !pass->weights || pass->weights[row] > 0;
+    }
+    const fk_moves all = {search->span, pass->weights, NULL, search->labels};
+    const fk_moves changed = {
+        {self->moved_rows, 0, search->moved}, pass->weights, search->moved_from, self->moved_to};
+    fk_accumulate(pass->sums, &pass->source->matrix, pass->add_all ? all : changed, thread,
+                  self->scratch);
+}
+
+static void search_chunk(void *context, int64_t chunk, int thread) {
+    const fk_pass *pass = context;
+    const fk_codebook *book = pass->book;
+    worker *self = fk_scratch_of(pass->workspace->scratch, thread);
+    fk_search *search = &self->search;
+    const int64_t first = chunk * pass->workspace->chunk_rows;
+    search->span = fk_subspan(pass->span, first, pass->workspace->chunk_rows);
+    search->labels = pass->labels + first;
+    search->runners_up = pass->runners_up ? pass->runners_up + first : NULL;
+    const bool bounded = first + search->span.count <= pass->bounded;
+    search->bounds = bounded ? pass->bounds + first * (book->groups + 1) : NULL;
+    search->drift = bounded ? pass->drift : NULL;
+    fk_cpu()->search(pass->source, book, search, self->scratch);
+    if (pass->sums)
+        apply_moves(pass, self, thread);
+    if (pass->distances)
+        fk_cpu()->distances(&pass->source->matrix, search->span, book->centers, search->labels,
+                            self->scratch, pass->distances + first);
+}
+
+fk_status fk_run_pass(fk_pass *pass, fk_team *team) {
+    const fk_workspace *workspace = pass->workspace;
+    for (int thread = 0; thread < workspace->threads; thread++) {
+        worker *self = fk_scratch_of(workspace->scratch, thread);
+        self->search.tally = (fk_tally){0};
+        self->changed = 0;
+    }
+    const int64_t chunks = fk_divide_up(pass->span.count, workspace->chunk_rows);
+    const fk_status status = fk_parallel(team, workspace->threads, chunks, search_chunk, pass);
+    for (int thread = 0; thread < workspace->threads; thread++) {
+        const worker *done = fk_scratch_of(workspace->scratch, thread);
+        pass->tally.rows += done->search.tally.rows;
+        pass->tally.filtered += done->search.tally.filtered;
+        pass->tally.refined += done->search.tally.refined;
+        pass->tally.close_rows += done->search.tally.close_rows;
+        pass->tally.bad_value |= done->search.tally.bad_value;
+        pass->changed += done->changed;
+    }
+    return status == FK_OK && pass->tally.bad_value ? FK_BAD_VALUE : status;
+}
+
+fk_status fk_probe_screen(const fk_source *source, const fk_codebook *book,
+                          const fk_workspace *workspace, fk_team *team, bool *too_weak) {
+    *too_weak = false;
+    if (source->matrix.n < 16 * PROBE_ROWS)
+        return FK_OK;
+    int64_t rows[PROBE_ROWS];
+    int32_t labels[PROBE_ROWS] = {0};
+    for (int64_t i = 0; i < PROBE_ROWS; i++)
+        rows[i] = source->matrix.n / PROBE_ROWS * i;
+    fk_pass pass = {.source = source, .book = book, .workspace = workspace, .labels = labels};
+    pass.span = (fk_span){rows, 0, PROBE_ROWS};
+    const fk_status status = fk_run_pass(&pass, team);
+    *too_weak = fk_screen_excess(&pass.tally, book->d) > 0;
+    return status;
+}

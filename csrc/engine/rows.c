@@ -1,0 +1,129 @@
+// Prepares rows in one read: checks them, finds their range, and keeps their 8-bit codes.
+//
+// Codes are only a cache. Rows past the memory limit are encoded again when needed.
+#include <string.h>
+
+#include "engine.h"
+
+#define CACHED_VALUES 4096 // scanned at a time, so that encoding finds them in cache
+
+typedef struct {
+    double largest, smallest;
+    _Alignas(64) char buffer[];
+} worker;
+
+typedef struct {
+    const fk_source *source;
+    fk_scratch workers;
+} preparation;
+
+// Keeps a NaN on either side.
+static double larger(double a, double b) { return a > b || a != a ? a : b; }
+
+static void prepare_block(void *context, int64_t block, int thread) {
+    const preparation *job = context;
+    const fk_source *source = job->source;
+    const fk_matrix *matrix = &source->matrix;
+    worker *self = fk_scratch_of(job->workers, thread);
+    const fk_span rows = fk_block(matrix, block);
+    const int64_t stride = fk_divide_up(CACHED_VALUES, matrix->d);
+    for (int64_t i = 0; i < rows.count; i += stride) {
+        fk_span span = fk_subspan(rows, i, stride);
+        double largest, smallest;
+        fk_cpu()->scan(matrix, span, self->buffer, &largest, &smallest);
+        self->largest = larger(largest, self->largest);
+        self->smallest = smallest < self->smallest ? smallest : self->smallest;
+        span.count = fk_min(span.count, source->coded - span.first);
+        if (span.count > 0)
+            fk_cpu()->encode_rows(matrix, source->frame, span, self->buffer,
+                                  source->codes ? source->codes + span.first * matrix->d : NULL,
+                                  source->terms + span.first);
+    }
+}
+
+// The spacing of the type's values at the smallest magnitude.
+static double unit_of(const fk_matrix *matrix, double smallest) {
+    static const int fraction_bits[] = {[FK_FLOAT64] = 52, [FK_FLOAT32] = 23, [FK_FLOAT16] = 10};
+    const fk_type type = matrix->unit ? FK_FLOAT64 : matrix->type;
+    if (type == FK_UINT8 || smallest == INFINITY)
+        return 1;
+    return ldexp(1, (int)fk_max(ilogb(smallest) - fraction_bits[type], -1074));
+}
+
+// Whole weights, as most are, need fewer limbs than their type suggests.
+static fk_range range_of_weights(const double *weights, int64_t n) {
+    double largest = 0, smallest = INFINITY;
+    bool whole = true;
+    for (int64_t i = 0; i < n; i++) {
+        const double weight = weights[i];
+        largest = weight > largest ? weight : largest;
+        smallest = weight > 0 && weight < smallest ? weight : smallest;
+        whole &= (weight + 0x1p52) - 0x1p52 == weight;
+    }
+    const fk_matrix doubles = {.type = FK_FLOAT64};
+    return (fk_range){largest, whole ? 1 : unit_of(&doubles, smallest)};
+}
+
+static void allocate_codes(fk_rows *rows, int64_t memory_limit) {
+    fk_source *source = &rows->source;
+    const int64_t d = source->matrix.d, code_bytes = fk_is_own_code(&source->matrix) ? 0 : d;
+    const int64_t row_bytes = code_bytes + (int64_t)sizeof(fk_row_terms);
+    // A quarter of the limit is left for bounds.
+    source->coded = rows->screen ? fk_min(source->matrix.n, memory_limit / 4 * 3 / row_bytes) : 0;
+    source->codes = code_bytes ? fk_allocate(&rows->arena, source->coded, (size_t)d) : NULL;
+    source->terms = fk_allocate(&rows->arena, source->coded, sizeof(fk_row_terms));
+    rows->spare_bytes = memory_limit - source->coded * row_bytes;
+}
+
+static fk_status prepare(fk_rows *rows, int64_t memory_limit, fk_team *team) {
+    const fk_matrix *matrix = &rows->source.matrix;
+    const int threads = fk_threads_for(team, fk_read_cost(matrix->n, matrix->d));
+    rows->source.frame = fk_choose_frame(&rows->arena, matrix, fk_read_type(matrix), rows->screen);
+    allocate_codes(rows, memory_limit);
+    preparation job = {&rows->source, fk_allocate_scratch(&rows->arena, threads,
+                                                          (int64_t)sizeof(worker) +
+                                                              fk_buffer_bytes(matrix->d))};
+    if (rows->arena.failed)
+        return FK_NO_MEMORY;
+    double largest = 0, smallest = INFINITY;
+    for (int thread = 0; thread < threads; thread++)
+        *(worker *)fk_scratch_of(job.workers, thread) = (worker){largest, smallest};
+    const fk_status status =
+        fk_parallel(team, threads, fk_divide_up(matrix->n, FK_BLOCK_ROWS), prepare_block, &job);
+    for (int thread = 0; thread < threads; thread++) {
+        const worker *done = fk_scratch_of(job.workers, thread);
+        largest = larger(done->largest, largest);
+        smallest = fmin(done->smallest, smallest);
+    }
+    if (status != FK_OK || !(largest <= FK_MAX_VALUE))
+        return status != FK_OK ? status : FK_BAD_VALUE;
+    rows->value_range = (fk_range){largest, unit_of(matrix, smallest)};
+    rows->weight_range = rows->weights ? range_of_weights(rows->weights, matrix->n) : (fk_range){1, 1};
+    return FK_OK;
+}
+
+fk_status fk_rows_create(const fk_matrix *matrix, const double *weights, int64_t memory_limit,
+                         fk_method method, fk_team *team, fk_rows **created) {
+    fk_arena arena = {0};
+    fk_rows *rows = *created = fk_allocate(&arena, 1, sizeof *rows);
+    if (!rows)
+        return FK_NO_MEMORY;
+    *rows = (fk_rows){.arena = arena, .source.matrix = *matrix, .weights = weights, .method = method};
+    rows->screen = fk_prefers_screen(method, matrix, 0, true);
+    const fk_status status = prepare(rows, memory_limit, team);
+    if (status != FK_OK) {
+        fk_rows_destroy(rows);
+        *created = NULL;
+    }
+    return status;
+}
+
+void fk_rows_destroy(fk_rows *rows) {
+    if (rows)
+        fk_release(&rows->arena);
+}
+
+void fk_rows_ranges(const fk_rows *rows, fk_range *values, fk_range *weights) {
+    *values = rows->value_range;
+    *weights = rows->weight_range;
+}

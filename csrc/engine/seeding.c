@@ -1,0 +1,266 @@
+// Greedy k-means++ (Arthur and Vassilvitskii): each round draws a few rows in proportion to weight
+// times squared distance, and keeps the one that lowers the potential most.
+//
+// One filter pass scores all of a round's candidates. It names the rows that each may improve, and
+// brackets its gain; only candidates whose brackets overlap the best are added up in float64. The
+// choice is the one that float64 alone would make, so it does not depend on the filter.
+#include <string.h>
+
+#include "engine.h"
+
+#define GAIN_SLACK 1e-4 // far above the float32 rounding of a block's gain
+#define GAIN_FLOOR 1e-30
+
+typedef struct {
+    double least_gain[FK_MAX_TRIALS], most_gain[FK_MAX_TRIALS];
+    int64_t wasted; // rows measured that did not improve
+    int64_t rows[FK_BLOCK_ROWS];
+    double distances[FK_BLOCK_ROWS];
+    _Alignas(64) char scratch[];
+} worker;
+
+typedef struct {
+    fk_arena arena;
+    const fk_rows *rows;
+    const fk_matrix *matrix;
+    fk_team *team;
+    int threads, trials;
+    int64_t blocks;
+    uint64_t random;
+    fk_codebook book;
+    fk_scratch workers;
+    double *closest;
+    uint32_t *may_improve;
+    double *potentials, *gains; // by block; by block and candidate
+    double *candidates;
+    int64_t candidate_rows[FK_MAX_TRIALS];
+    uint32_t contenders;
+    int winner;
+} seeding;
+
+// SplitMix64 (Steele, Lea and Flood), as a number in [0, 1).
+static double next_uniform(uint64_t *state) {
+    uint64_t z = *state += 0x9e3779b97f4a7c15;
+    z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
+    z = (z ^ z >> 27) * 0x94d049bb133111eb;
+    return (double)((z ^ z >> 31) >> 11) * 0x1p-53;
+}
+
+static const double *weights_at(const seeding *job, int64_t row) {
+    return job->rows->weights ? job->rows->weights + row : NULL;
+}
+
+// The entry in which `target` falls; the last positive one if rounding carries it past them all.
+static int64_t locate(const double *masses, const double *weights, int64_t count, double *target) {
+    int64_t found = 0;
+    for (int64_t i = 0; i < count; i++) {
+        const double mass = weights ? weights[i] * masses[i] : masses[i];
+        if (mass > 0)
+            found = i;
+        if (mass > *target)
+            break;
+        *target -= mass;
+    }
+    return found;
+}
+
+static int64_t draw_row(seeding *job, double potential) {
+    double target = next_uniform(&job->random) * potential;
+    const fk_span span = fk_block(job->matrix, locate(job->potentials, NULL, job->blocks, &target));
+    return span.first +
+           locate(job->closest + span.first, weights_at(job, span.first), span.count, &target);
+}
+
+static void set_candidate(seeding *job, int index, int64_t row) {
+    job->candidate_rows[index] = row;
+    fk_cpu()->read_rows(job->matrix, (fk_span){NULL, row, 1},
+                        job->candidates + index * job->matrix->d);
+}
+
+static void sum_block(void *context, int64_t block, int thread) {
+    (void)thread;
+    seeding *job = context;
+    const fk_span span = fk_block(job->matrix, block);
+    job->potentials[block] =
+        fk_weighted_sum(job->closest + span.first, weights_at(job, span.first), span.count);
+}
+
+static void level_block(void *context, int64_t block, int thread) {
+    seeding *job = context;
+    const fk_span span = fk_block(job->matrix, block);
+    for (int64_t i = 0; i < span.count; i++)
+        job->closest[span.first + i] = 1;
+    sum_block(job, block, thread);
+}
+
+static void measure_first(void *context, int64_t block, int thread) {
+    seeding *job = context;
+    worker *self = fk_scratch_of(job->workers, thread);
+    const fk_span span = fk_block(job->matrix, block);
+    fk_cpu()->distances(job->matrix, span, job->candidates, NULL, self->scratch,
+                        job->closest + span.first);
+    sum_block(job, block, thread);
+}
+
+static void filter_block(void *context, int64_t block, int thread) {
+    seeding *job = context;
+    worker *self = fk_scratch_of(job->workers, thread);
+    const fk_span span = fk_block(job->matrix, block);
+    fk_trial trial = {span,
+                      job->closest + span.first,
+                      weights_at(job, span.first),
+                      1 / job->rows->weight_range.largest,
+                      job->may_improve + span.first,
+                      self->least_gain,
+                      self->most_gain};
+    fk_cpu()->try_candidates(&job->rows->source, &job->book, &trial, self->scratch);
+}
+
+// Measures the rows of a block that a candidate may improve, and counts them.
+static int64_t measure_candidate(const seeding *job, worker *self, int64_t block, int candidate) {
+    const fk_span span = fk_block(job->matrix, block);
+    const int64_t count =
+        fk_cpu()->list_flagged(job->may_improve, span, (uint32_t)1 << candidate, self->rows);
+    fk_cpu()->distances(job->matrix, (fk_span){self->rows, 0, count},
+                        job->candidates + candidate * job->matrix->d, NULL, self->scratch,
+                        self->distances);
+    return count;
+}
+
+static void add_up_block(void *context, int64_t block, int thread) {
+    seeding *job = context;
+    worker *self = fk_scratch_of(job->workers, thread);
+    for (uint32_t left = job->contenders; left; left &= left - 1) {
+        const int candidate = __builtin_ctz(left);
+        const int64_t count = measure_candidate(job, self, block, candidate);
+        double gain = 0;
+        for (int64_t i = 0; i < count; i++) {
+            const double closer = job->closest[self->rows[i]] - self->distances[i];
+            const double *weight = weights_at(job, self->rows[i]);
+            gain += (closer > 0 ? closer : 0) * (weight ? *weight : 1);
+        }
+        job->gains[candidate * job->blocks + block] = gain;
+    }
+}
+
+static void accept_block(void *context, int64_t block, int thread) {
+    seeding *job = context;
+    worker *self = fk_scratch_of(job->workers, thread);
+    const int64_t count = measure_candidate(job, self, block, job->winner);
+    for (int64_t i = 0; i < count; i++) {
+        double *closest = &job->closest[self->rows[i]];
+        self->wasted += self->distances[i] >= *closest;
+        *closest = self->distances[i] < *closest ? self->distances[i] : *closest;
+    }
+    if (count)
+        sum_block(job, block, thread);
+}
+
+static fk_status each_block(seeding *job, fk_task *task) {
+    return fk_parallel(job->team, job->threads, job->blocks, task, job);
+}
+
+// Adds up the threads' brackets, and clears them for the next round.
+static uint32_t find_contenders(const seeding *job) {
+    double most[FK_MAX_TRIALS] = {0}, to_beat = 0;
+    for (int j = 0; j < job->trials; j++) {
+        double least = 0;
+        for (int thread = 0; thread < job->threads; thread++) {
+            worker *done = fk_scratch_of(job->workers, thread);
+            least += done->least_gain[j];
+            most[j] += done->most_gain[j];
+            done->least_gain[j] = done->most_gain[j] = 0;
+        }
+        to_beat = least > to_beat && least < INFINITY ? least : to_beat;
+    }
+    uint32_t contenders = 0;
+    for (int j = 0; j < job->trials; j++)
+        contenders |= (uint32_t)!(most[j] * (1 + GAIN_SLACK) + GAIN_FLOOR < to_beat) << j;
+    return contenders;
+}
+
+static fk_status choose_winner(seeding *job) {
+    job->contenders = find_contenders(job);
+    job->winner = __builtin_ctz(job->contenders);
+    if (__builtin_popcount(job->contenders) == 1)
+        return FK_OK;
+    const fk_status status = each_block(job, add_up_block);
+    double best = -1;
+    for (uint32_t left = job->contenders; status == FK_OK && left; left &= left - 1) {
+        const int j = __builtin_ctz(left);
+        const double gain = fk_weighted_sum(job->gains + j * job->blocks, NULL, job->blocks);
+        job->winner = gain > best ? j : job->winner;
+        best = gain > best ? gain : best;
+    }
+    return status;
+}
+
+static fk_status use_filter(seeding *job, bool screen) {
+    const int64_t d = job->matrix->d, rows = fk_min(job->matrix->n, FK_BLOCK_ROWS);
+    job->book = fk_allocate_codebook(&job->arena, job->trials, d, screen, 1);
+    job->workers = fk_allocate_scratch(
+        &job->arena, job->threads, (int64_t)sizeof(worker) + fk_cpu()->scratch_bytes(d, screen, 1, rows));
+    for (int thread = 0; !job->arena.failed && thread < job->threads; thread++)
+        memset(fk_scratch_of(job->workers, thread), 0, offsetof(worker, rows));
+    return job->arena.failed ? FK_NO_MEMORY : FK_OK;
+}
+
+// The float tile reads every row, so the screen stays until it wastes a good part of that.
+static bool screen_is_weak(const seeding *job) {
+    int64_t wasted = 0;
+    for (int thread = 0; thread < job->threads; thread++) {
+        worker *done = fk_scratch_of(job->workers, thread);
+        wasted += done->wasted;
+        done->wasted = 0;
+    }
+    return job->book.screen && job->rows->method == FK_AUTO && wasted > job->matrix->n / 4;
+}
+
+static fk_status run_round(seeding *job, int64_t *chosen) {
+    const double potential = fk_weighted_sum(job->potentials, NULL, job->blocks);
+    if (potential == 0) {
+        *chosen = job->candidate_rows[job->winner];
+        return FK_OK;
+    }
+    for (int j = 0; j < job->trials; j++)
+        set_candidate(job, j, draw_row(job, potential));
+    fk_status status =
+        fk_encode_centers(&job->book, job->rows->source.frame, job->candidates, NULL, NULL, job->team);
+    if (status == FK_OK)
+        status = each_block(job, filter_block);
+    if (status == FK_OK)
+        status = choose_winner(job);
+    if (status == FK_OK)
+        status = each_block(job, accept_block);
+    *chosen = job->candidate_rows[job->winner];
+    return status == FK_OK && screen_is_weak(job) ? use_filter(job, false) : status;
+}
+
+static fk_status choose_first(seeding *job, int64_t *chosen) {
+    const fk_status status = each_block(job, level_block);
+    if (status != FK_OK)
+        return status;
+    *chosen = draw_row(job, fk_weighted_sum(job->potentials, NULL, job->blocks));
+    set_candidate(job, 0, *chosen);
+    return each_block(job, measure_first);
+}
+
+fk_status fk_seed(const fk_rows *rows, int64_t count, int trials, uint64_t seed, bool first,
+                  fk_team *team, double *closest, int64_t *chosen) {
+    const fk_matrix *matrix = &rows->source.matrix;
+    seeding job = {.rows = rows, .matrix = matrix, .team = team, .random = seed, .closest = closest};
+    job.trials = (int)fk_clamp(trials, 1, FK_MAX_TRIALS - 1);
+    job.threads = fk_threads_for(team, fk_read_cost(matrix->n, matrix->d));
+    job.blocks = fk_divide_up(matrix->n, FK_BLOCK_ROWS);
+    job.may_improve = fk_allocate(&job.arena, matrix->n + FK_PAD, sizeof(uint32_t));
+    job.potentials = fk_allocate(&job.arena, job.blocks, sizeof(double));
+    job.gains = fk_allocate(&job.arena, job.blocks * job.trials, sizeof(double));
+    job.candidates = fk_allocate(&job.arena, job.trials * matrix->d, sizeof(double));
+    fk_status status = use_filter(&job, rows->screen);
+    if (status == FK_OK)
+        status = first ? choose_first(&job, chosen) : each_block(&job, sum_block);
+    for (int64_t i = first; status == FK_OK && i < count; i++)
+        status = run_round(&job, chosen + i);
+    fk_release(&job.arena);
+    return status;
+}

@@ -1,0 +1,180 @@
+// Exact cluster totals: their grid, their sharing among threads, and the means that they give.
+// kernels/totals.h has the arithmetic.
+#include <string.h>
+
+#include "engine.h"
+
+#define PRIVATE_BYTES (512 << 10) // larger totals are shared under locks, not copied per thread
+#define TASK_CLUSTERS 8
+
+static int exponent_above(double value) { return value > 0 ? ilogb(value) + 1 : 0; }
+
+static int limbs_between(int top, int bottom, int bits) {
+    return (int)fk_max(1, fk_divide_up(top - fk_max(bottom, -1074), bits));
+}
+
+fk_grid fk_grid_for(int64_t n, int64_t d, fk_range values, const fk_range *weights) {
+    // A weighted row adds two terms, its product and that product's rounding error.
+    fk_grid grid = {.d = d, .bits = (int)fk_min(52 - exponent_above((double)n), 50)};
+    int bottom = ilogb(values.unit);
+    grid.value_top = exponent_above(values.largest);
+    if (weights) {
+        grid.weighted = true;
+        grid.weight_top = exponent_above(weights->largest);
+        grid.weight_limbs = limbs_between(grid.weight_top, ilogb(weights->unit), grid.bits);
+        grid.value_top += grid.weight_top;
+        bottom += ilogb(weights->unit);
+    }
+    grid.value_limbs = limbs_between(grid.value_top, bottom, grid.bits);
+    grid.width = grid.value_limbs * fk_round_up(d, 8) + fk_round_up(grid.weight_limbs + 1, 8);
+    return grid;
+}
+
+// Adding and then subtracting one of these rounds to a limb's unit.
+static void fill_rounders(double *rounders, int top, int limbs, int bits) {
+    for (int limb = 0; limb < limbs; limb++)
+        rounders[limb] = ldexp(1.5, 52 + (int)fk_max(top - (limb + 1) * bits, -1074));
+}
+
+static void init_limbs(fk_limbs *limbs, const fk_grid *grid) {
+    limbs->grid = *grid;
+    fill_rounders(limbs->values, grid->value_top, grid->value_limbs, grid->bits);
+    fill_rounders(limbs->weights, grid->weight_top, grid->weight_limbs, grid->bits);
+}
+
+fk_status fk_move_rows(const fk_grid *grid, double *totals, const fk_matrix *matrix,
+                       const double *weights, const int32_t *from, const int32_t *to) {
+    fk_arena arena = {0};
+    void *buffer = fk_allocate(&arena, fk_buffer_bytes(matrix->d), 1);
+    if (!buffer)
+        return FK_NO_MEMORY;
+    fk_limbs limbs;
+    init_limbs(&limbs, grid);
+    fk_cpu()->move_rows(matrix, &limbs, (fk_moves){fk_all_rows(matrix), weights, from, to}, buffer,
+                        totals);
+    fk_release(&arena);
+    return FK_OK;
+}
+
+void fk_init_accumulator(fk_accumulator *sums, fk_arena *arena, const fk_grid *grid, int64_t k,
+                         int threads, double *totals) {
+    const int64_t bytes = 8 * k * grid->width;
+    init_limbs(&sums->limbs, grid);
+    sums->k = k;
+    sums->totals = totals;
+    sums->threads = threads;
+    sums->deltas = (fk_scratch){0};
+    sums->locks = NULL;
+    if (threads > 1 && bytes > PRIVATE_BYTES)
+        sums->locks = fk_allocate_zeros(arena, k, sizeof(fk_lock));
+    else if (threads > 1)
+        sums->deltas = (fk_scratch){fk_allocate_zeros(arena, threads - 1, (size_t)bytes), bytes};
+}
+
+static void move_under_locks(const fk_accumulator *sums, const fk_matrix *matrix, fk_moves one,
+                             void *buffer) {
+    const int32_t to = *one.to, from = one.from && *one.from >= 0 ? *one.from : to;
+    const int64_t first = fk_min(from, to), second = fk_max(from, to);
+    fk_acquire(&sums->locks[first]);
+    if (second != first)
+        fk_acquire(&sums->locks[second]);
+    fk_cpu()->move_rows(matrix, &sums->limbs, one, buffer, sums->totals);
+    if (second != first)
+        fk_unlock(&sums->locks[second]);
+    fk_unlock(&sums->locks[first]);
+}
+
+void fk_accumulate(const fk_accumulator *sums, const fk_matrix *matrix, fk_moves moves, int thread,
+                   void *buffer) {
+    if (!sums->locks) {
+        double *totals = thread ? fk_scratch_of(sums->deltas, thread - 1) : sums->totals;
+        fk_cpu()->move_rows(matrix, &sums->limbs, moves, buffer, totals);
+        return;
+    }
+    for (int64_t i = 0; i < moves.span.count; i++) {
+        if (i + 2 < moves.span.count)
+            fk_prefetch_row(matrix, fk_row_at(moves.span, i + 2));
+        const fk_moves one = {fk_subspan(moves.span, i, 1), moves.weights,
+                              moves.from ? moves.from + i : NULL, moves.to + i};
+        move_under_locks(sums, matrix, one, buffer);
+    }
+}
+
+static void collect_clusters(void *context, int64_t task, int thread) {
+    (void)thread;
+    const fk_accumulator *sums = context;
+    const int64_t width = sums->limbs.grid.width, first = task * TASK_CLUSTERS * width;
+    const int64_t end = fk_min((task + 1) * TASK_CLUSTERS, sums->k) * width;
+    for (int other = 0; other < sums->threads - 1; other++) {
+        double *restrict delta = fk_scratch_of(sums->deltas, other), *restrict totals = sums->totals;
+        for (int64_t i = first; i < end; i++) {
+            totals[i] += delta[i];
+            delta[i] = 0;
+        }
+    }
+}
+
+fk_status fk_collect(fk_accumulator *sums, fk_team *team) {
+    if (!sums->deltas.base)
+        return FK_OK;
+    const double cycles = (double)(sums->k * sums->limbs.grid.width * (sums->threads - 1));
+    return fk_parallel(team, fk_threads_for(team, cycles), fk_divide_up(sums->k, TASK_CLUSTERS),
+                       collect_clusters, sums);
+}
+
+typedef struct {
+    const fk_grid *grid;
+    const double *totals, *previous;
+    int64_t k;
+    bool unit;
+    double *centers, *weights, *shifts;
+} averaging;
+
+// A mean that is already a unit vector is left alone, so identical rows keep their exact value.
+// Rows that cancel give no direction, and the centre stays.
+static void project(double *center, const double *previous, int64_t d) {
+    double squared = 0;
+    for (int64_t column = 0; column < d; column++)
+        squared += center[column] * center[column];
+    if (fabs(squared - 1) <= (double)(d + 4) * 0x1p-52)
+        return;
+    const fk_matrix direction = {(const char *)center, 1, d, 8 * d, 8, FK_FLOAT64, true};
+    fk_cpu()->read_rows(&direction, fk_all_rows(&direction), center);
+    if (isnan(center[0]))
+        memcpy(center, previous, (size_t)(8 * d));
+}
+
+static void average_clusters(void *context, int64_t task, int thread) {
+    (void)thread;
+    const averaging *job = context;
+    const int64_t d = job->grid->d, end = fk_min((task + 1) * TASK_CLUSTERS, job->k);
+    for (int64_t j = task * TASK_CLUSTERS; j < end; j++) {
+        double *center = job->centers + j * d;
+        const double *previous = job->previous + j * d;
+        job->weights[j] = fk_cpu()->mean(job->grid, job->totals + j * job->grid->width, center);
+        if (job->weights[j] == 0)
+            memcpy(center, previous, (size_t)(8 * d));
+        else if (job->unit)
+            project(center, previous, d);
+        job->shifts[j] = fk_squared_gap(center, previous, d);
+    }
+}
+
+fk_status fk_means(const fk_grid *grid, const double *totals, int64_t k, bool unit,
+                   const double *previous, fk_team *team, double *centers, double *weights,
+                   fk_update *update) {
+    fk_arena arena = {0};
+    averaging job = {grid, totals, previous, k, unit, centers, weights, NULL};
+    if (!(job.shifts = fk_allocate(&arena, k, sizeof(double))))
+        return FK_NO_MEMORY;
+    const fk_status status = fk_parallel(team, fk_threads_for(team, 4 * fk_read_cost(k, grid->d)),
+                                         fk_divide_up(k, TASK_CLUSTERS), average_clusters, &job);
+    *update = (fk_update){0};
+    for (int64_t j = 0; status == FK_OK && j < k; j++) {
+        update->shift += job.shifts[j];
+        update->gain += weights[j] * job.shifts[j];
+        update->empty += weights[j] == 0;
+    }
+    fk_release(&arena);
+    return status;
+}

@@ -1,0 +1,153 @@
+// The fastkm engine: exact nearest centres, exact cluster sums, and the pieces built on them.
+//
+// Ownership. The caller owns every array, and keeps it alive while an object that was given it
+// lives. Each `*_create` has a `*_destroy`, which accepts NULL. Nothing here prints or aborts.
+// Centres are row-major float64. Weights are finite and non-negative, or NULL for all ones.
+//
+// Threads. A fk_rows or fk_model may be used by many callers at once; a fk_shard by one.
+// No result depends on the number of threads.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define FK_MAX_COLUMNS (1 << 20) // the float32 margin is proven up to here
+#define FK_MAX_VALUE 1e150       // squared distances stay finite up to here
+
+typedef enum {
+    FK_OK,
+    FK_NO_MEMORY,
+    FK_BAD_VALUE, // NaN, infinity, a value above FK_MAX_VALUE, or a zero row under `unit`
+    FK_INTERRUPTED,
+} fk_status;
+
+typedef enum { FK_FLOAT64, FK_FLOAT32, FK_FLOAT16, FK_UINT8 } fk_type;
+
+// The first filter. The answers are the same; tests force each one.
+typedef enum { FK_AUTO, FK_FLOAT_TILE, FK_BYTE_SCREEN } fk_method;
+
+typedef struct {
+    const char *data;
+    int64_t n, d;
+    int64_t row_stride, column_stride; // in bytes
+    fk_type type;
+    bool unit; // read each row as its direction
+} fk_matrix;
+
+// Who runs a call. `interrupted` may be NULL; the calling thread asks it a few times a second.
+typedef struct {
+    int threads;
+    bool (*interrupted)(void);
+    double last_poll;
+} fk_team;
+
+// ---- The machine ----
+
+// Chooses the kernels: the best for NULL, else those named. False if this CPU lacks them.
+bool fk_select_isa(const char *name);
+const char *fk_isa(void);
+// The index-th instruction set that this CPU runs, best first, or NULL.
+const char *fk_available_isa(int index);
+const char *fk_thread_runtime(void);
+int fk_default_threads(void);
+
+// ---- Exact sums ----
+
+// Every term is at most `largest` in magnitude, and a multiple of `unit`, a power of two.
+typedef struct {
+    double largest, unit;
+} fk_range;
+
+// How sums are split into limbs. Totals on one grid add exactly, as plain float64 arrays.
+typedef struct {
+    int64_t d;
+    int64_t width; // float64 values per cluster; the last counts its rows of positive weight
+    int bits, value_top, value_limbs, weight_top, weight_limbs;
+    bool weighted;
+} fk_grid;
+
+// `weights` is NULL for unweighted rows.
+fk_grid fk_grid_for(int64_t n, int64_t d, fk_range values, const fk_range *weights);
+
+// Moves each row from one cluster's totals to another's. A `from` of -1 only adds.
+fk_status fk_move_rows(const fk_grid *grid, double *totals, const fk_matrix *matrix,
+                       const double *weights, const int32_t *from, const int32_t *to);
+
+// What an update did: its squared shifts added plainly and by weight, and the clusters left empty.
+typedef struct {
+    double shift, gain;
+    int64_t empty;
+} fk_update;
+
+// Each cluster's mean (made a unit vector under `unit`) and weight. An empty cluster keeps its
+// previous centre.
+fk_status fk_means(const fk_grid *grid, const double *totals, int64_t k, bool unit,
+                   const double *previous, fk_team *team, double *centers, double *weights,
+                   fk_update *update);
+
+// ---- Rows prepared for many passes ----
+
+typedef struct fk_rows fk_rows;
+
+// Reads the matrix once. Codes and bounds are kept as far as `memory_limit` bytes allow.
+fk_status fk_rows_create(const fk_matrix *matrix, const double *weights, int64_t memory_limit,
+                         fk_method method, fk_team *team, fk_rows **rows);
+void fk_rows_destroy(fk_rows *rows);
+void fk_rows_ranges(const fk_rows *rows, fk_range *values, fk_range *weights);
+
+// Greedy k-means++. `closest` holds each row's squared distance to the centres so far, and is kept
+// up to date; with `first` there are none yet. Once every row is a centre, rows repeat.
+fk_status fk_seed(const fk_rows *rows, int64_t count, int trials, uint64_t seed, bool first,
+                  fk_team *team, double *closest, int64_t *chosen);
+
+// ---- Lloyd steps on one shard of rows ----
+
+typedef struct fk_shard fk_shard;
+
+// `labels` (n) holds earlier labels or -1; `totals` (k x grid.width) holds zeros. Each step keeps
+// both up to date. `groups` is the number of lower bounds per row, or 0 to let the engine choose.
+fk_status fk_shard_create(const fk_rows *rows, int64_t k, const fk_grid *grid, int64_t groups,
+                          int threads, int32_t *labels, double *totals, fk_shard **shard);
+void fk_shard_destroy(fk_shard *shard);
+
+// Assigns every row, and counts those of positive weight whose label changed. `previous` is the
+// last step's centres, or NULL at the first. After a failure, only destroy the shard.
+fk_status fk_shard_step(fk_shard *shard, const double *centers, const double *previous,
+                        fk_team *team, int64_t *changed);
+
+// Assigns only the `count` rows listed: labels[i] is that of batch[i], and the totals are theirs.
+// A shard runs batches or steps, never both.
+fk_status fk_shard_batch(fk_shard *shard, const double *centers, const int64_t *batch,
+                         int64_t count, fk_team *team);
+
+// ---- Fixed centres ----
+
+typedef struct fk_model fk_model;
+
+// Prepares centres for matrices with the type, layout and width of `like`.
+fk_status fk_model_create(const double *centers, int64_t k, const fk_matrix *like, fk_method method,
+                          fk_team *team, fk_model **model);
+void fk_model_destroy(fk_model *model);
+
+// Each row's nearest centre and, unless NULL, its squared distance and second-nearest centre.
+fk_status fk_model_assign(const fk_model *model, const fk_matrix *matrix, fk_team *team,
+                          int32_t *labels, double *distances, int32_t *runners_up);
+
+// Each row's squared distance to its centre (unless NULL), and their weighted sum.
+fk_status fk_inertia(const fk_matrix *matrix, const double *weights, const double *centers,
+                     const int32_t *labels, fk_team *team, double *distances, double *inertia);
+
+// The deciding distance from each row to its centre, in column order.
+fk_status fk_deciding_distances(const fk_matrix *matrix, const double *centers,
+                                const int32_t *labels, double *distances);
+
+// The rows as the engine reads them, in float64.
+void fk_read_rows(const fk_matrix *matrix, double *rows);
+
+// Counts each label below k.
+fk_status fk_count_labels(const int32_t *labels, int64_t n, int64_t k, fk_team *team,
+                          int64_t *counts);
+
+// The n x k distances: float64 for float64 rows, else float32. Under `unit`, 1 - cosine.
+fk_status fk_transform(const fk_matrix *matrix, const double *centers, int64_t k, fk_team *team,
+                       void *distances);

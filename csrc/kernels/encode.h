@@ -1,0 +1,147 @@
+// Rounds rows and centres for the filters, and measures what the rounding lost.
+//
+// Invariant: each `loss` and `norm` is at least its true value. Float32 sums of squares are off
+// by a relative `rounding` at most, and by TINY_LENGTH^2 through underflow.
+#pragma once
+
+#include "load.h"
+
+#define TINY_LENGTH 0x1p-50f
+#define TINY_STEP 0x1p-60f
+
+// Beyond these squared norms float32 could overflow. Such a row is compared with every centre in
+// float64. Such a centre gets a constant lower bound, which holds for all other rows.
+#define WILD_ROW 0x1p100f
+#define WILD_CENTER 0x1p110f
+#define WILD_CENTER_BOUND 0x1p108f
+
+// Adding this rounds to an integer, and leaves that integer in the low bits.
+#define ROUNDER 0x1.8p23f
+
+INLINE float length_above(float squared, const fk_frame *frame) {
+    return sqrtf(squared) * (1 + frame->rounding) + TINY_LENGTH;
+}
+
+typedef struct {
+    vfloat low, high, squares;
+} row_summary;
+
+INLINE void summarize(fk_type type, const char *row, const fk_frame *frame, float *values,
+                      row_summary *summary, int64_t column, int64_t count) {
+    const vfloat x = load_in_frame(type, row, frame->origin, frame->scale, column, count);
+    summary->squares = vfma(x, x, summary->squares);
+    const vfloat y = load_in_frame(type, row, frame->code_origin, frame->scale, column, count);
+    summary->low = vmin(y, summary->low);
+    summary->high = vmax(y, summary->high);
+    store_vector(values + column, (vint)y);
+}
+
+// Writes round((value - low) / step) as bytes, and adds up the squared errors.
+INLINE void round_columns(const float *values, float low, float step, uint8_t *codes, vfloat *lost,
+                          int64_t column, int64_t count) {
+    const vfloat y = (vfloat)load_vector(values + column) - low;
+    const vfloat shifted = vfma(y, splat(1 / step), splat(ROUNDER));
+    vfloat error = vfma(shifted - ROUNDER, splat(-step), y);
+    if (count == LANES) {
+        store_low_bytes(codes + column, (vint)shifted);
+    } else {
+        uint8_t last[LANES];
+        store_low_bytes(last, (vint)shifted);
+        store_bytes(codes + column, load_bytes(last, LANES), count);
+        error = choose_float(first_lanes(count), error, splat(0));
+    }
+    *lost = vfma(error, error, *lost);
+}
+
+INLINE void encode_rows_as(fk_type type, const fk_matrix *matrix, const fk_frame *shared,
+                           fk_span span, void *buffer, uint8_t *codes, fk_row_terms *terms) {
+    const fk_frame frame = *shared;
+    const int64_t d = matrix->d;
+    float *values = (float *)buffer + 2 * fk_round_up(d, FK_PAD);
+    for (int64_t i = 0; i < span.count; i++) {
+        const char *row = view_row(type, matrix, fk_row_at(span, i), buffer);
+        row_summary summary = {splat(INFINITY), splat(-INFINITY), {0}};
+        BY_COLUMNS(d, summarize, type, row, &frame, values, &summary);
+        float low = 0, step = (float)frame.scale;
+        vfloat lost = {0};
+        if (type != FK_UINT8) {
+            low = -max_lane(-summary.low);
+            step = (max_lane(summary.high) - low) / 255 + TINY_STEP;
+            BY_COLUMNS(d, round_columns, values, low, step, codes + i * d, &lost);
+        }
+        // The tile adds a few float32 terms as large as |reach| |centre|. Their rounding, and that
+        // of the lines above, is less than 64 u |reach| |centre|, so it counts as loss.
+        const float reach = sqrtf((float)d) * (fabsf(low) + 255 * step);
+        const float loss = length_above(sum_lanes(lost), &frame) + 0x1p-18f * reach;
+        const float squared_norm = reach * reach < WILD_ROW ? sum_lanes(summary.squares) : NAN;
+        terms[i] = (fk_row_terms){step, low + 128 * step, loss, squared_norm};
+    }
+}
+
+static void encode_rows(const fk_matrix *matrix, const fk_frame *frame, fk_span span, void *buffer,
+                        uint8_t *codes, fk_row_terms *terms) {
+    BY_TYPE(fk_read_type(matrix), encode_rows_as, matrix, frame, span, buffer, codes, terms);
+}
+
+INLINE void frame_center(const double *center, const fk_frame *frame, float *values,
+                         row_summary *summary, int64_t column, int64_t count) {
+    const vfloat y = load_in_frame(FK_FLOAT64, center, frame->origin, frame->scale, column, count);
+    summary->squares = vfma(y, y, summary->squares);
+    summary->high = vmax(vabs(y), summary->high);
+    store_vector(values + column, (vint)y);
+}
+
+// Rounds a centre to signed codes, and returns (code origin - origin) . rounded centre.
+static double encode_center_bytes(const fk_frame *frame, int64_t d, const float *values, float top,
+                                  uint8_t *codes, fk_center_terms *terms) {
+    const float step = top / CENTER_CODE_MAX + TINY_STEP;
+    vfloat lost = {0}, sums = {0};
+    vdouble shift = {0};
+    for (int64_t column = 0; column < d; column += LANES) {
+        round_columns(values, 0, step, codes, &lost, column, LANES);
+        const vint bytes = widen_bytes(load_bytes(codes + column, LANES));
+        const vfloat code = __builtin_convertvector((bytes ^ 128) - 128, vfloat);
+        const vwide gap = load_wide_in_frame(FK_FLOAT64, frame->code_origin.wide,
+                                             frame->origin.wide, frame->scale, column, LANES);
+        sums += code; // exact: d * 127 < 2^24
+        shift += gap.low * widen_low(code) + gap.high * widen_high(code);
+    }
+    const float sum = sum_lanes(sums);
+    terms->step = -2 * step;
+    terms->sum = -2 * step * sum;
+    terms->first_dot = (DOT_ZERO_POINT - 128) * (int32_t)sum;
+    terms->loss = -2 * length_above(sum_lanes(lost), frame) + 0x1p-22f * terms->norm;
+    return sum_double_lanes(shift) * step;
+}
+
+// Fills one slot from the centre that its `label` names.
+static void encode_center(const fk_codebook *book, const fk_frame *frame, int64_t slot,
+                          void *buffer) {
+    const int64_t d = book->d, padded = fk_round_up(d, FK_PAD), words = book->words;
+    const int32_t label = book->terms[slot].label;
+    float *values = buffer;
+    char *encoded = (char *)(values + padded);
+    row_summary summary = {0};
+    BY_COLUMNS(d, frame_center, book->centers + label * d, frame, values, &summary);
+    const float squared_norm = sum_lanes(summary.squares);
+
+    fk_center_terms terms = {.bias = squared_norm * (1 - frame->rounding), .label = label};
+    if (!(squared_norm < WILD_CENTER)) {
+        terms.bias = WILD_CENTER_BOUND;
+        memset(encoded, 0, (size_t)(4 * words));
+    } else if (book->screen) {
+        terms.norm = -2 * length_above(squared_norm, frame);
+        const double shift = encode_center_bytes(frame, d, values, max_lane(summary.high),
+                                                 (uint8_t *)encoded, &terms);
+        terms.bias = (float)(terms.bias - 2 * shift);
+    } else {
+        for (int64_t column = 0; column < d; column += LANES)
+            store_vector(encoded + 4 * column, (vint)((vfloat)load_vector(values + column) * -2));
+    }
+    book->terms[slot] = terms;
+    book->norms[label] = terms.norm / -2;
+    book->losses[label] = terms.loss / -2;
+    int32_t *packed = book->packed + slot / 4 * 4 * words + slot % 4;
+    for (int64_t word = 0; word < words; word++)
+        memcpy(packed + 4 * word, encoded + 4 * word, 4);
+}

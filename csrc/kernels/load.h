@@ -1,0 +1,174 @@
+// Reading rows. Input types differ only here.
+//
+// A kernel's body takes the type as a constant first argument, and BY_TYPE makes one copy for each.
+// Every load takes a count of columns, reads no further, and fills the other lanes with zeros.
+#pragma once
+
+#include <math.h>
+
+#include "kernels.h"
+#include "simd/simd.h"
+
+#define BY_TYPE(type, body, ...)                                                                   \
+    ((type) == FK_FLOAT32   ? body(FK_FLOAT32, __VA_ARGS__)                                        \
+     : (type) == FK_FLOAT64 ? body(FK_FLOAT64, __VA_ARGS__)                                        \
+     : (type) == FK_FLOAT16 ? body(FK_FLOAT16, __VA_ARGS__)                                        \
+                            : body(FK_UINT8, __VA_ARGS__))
+
+// Runs `body(..., column, count)` over d columns; in all but the last call, count is constant.
+#define BY_COLUMNS(d, body, ...)                                                                   \
+    do {                                                                                           \
+        int64_t column_ = 0;                                                                       \
+        for (; column_ + LANES <= (d); column_ += LANES)                                           \
+            body(__VA_ARGS__, column_, LANES);                                                     \
+        if (column_ < (d))                                                                         \
+            body(__VA_ARGS__, column_, (d) - column_);                                             \
+    } while (0)
+
+// LANES values in float64.
+typedef struct {
+    vdouble low, high;
+} vwide;
+
+// Not for float64.
+INLINE vfloat load_floats(fk_type type, const char *row, int64_t column, int64_t count) {
+    const vint raw = load_bytes(row + column * fk_type_size(type), count * fk_type_size(type));
+    if (type == FK_UINT8)
+        return __builtin_convertvector(widen_bytes(raw), vfloat);
+    return type == FK_FLOAT16 ? widen_halves(raw) : (vfloat)raw;
+}
+
+INLINE vwide load_wide(fk_type type, const void *row, int64_t column, int64_t count) {
+    if (type != FK_FLOAT64) {
+        const vfloat values = load_floats(type, row, column, count);
+        return (vwide){widen_low(values), count > DOUBLE_LANES ? widen_high(values) : (vdouble){0}};
+    }
+    const char *from = (const char *)row + 8 * column;
+    if (count <= DOUBLE_LANES)
+        return (vwide){(vdouble)load_bytes(from, 8 * count), {0}};
+    return (vwide){(vdouble)load_vector(from),
+                   (vdouble)load_bytes(from + VECTOR_BYTES, 8 * count - VECTOR_BYTES)};
+}
+
+INLINE void store_wide(double *to, vwide values, int64_t count) {
+    store_bytes(to, (vint)values.low, 8 * fk_min(count, DOUBLE_LANES));
+    if (count > DOUBLE_LANES)
+        store_bytes(to + DOUBLE_LANES, (vint)values.high, 8 * count - VECTOR_BYTES);
+}
+
+INLINE vwide load_wide_in_frame(fk_type type, const void *row, const double *origin, double scale,
+                                int64_t column, int64_t count) {
+    const vwide x = load_wide(type, row, column, count);
+    const vwide o = load_wide(FK_FLOAT64, origin, column, LANES);
+    return (vwide){(x.low - o.low) * scale,
+                   count > DOUBLE_LANES ? (x.high - o.high) * scale : (vdouble){0}};
+}
+
+// (row - origin) * scale, to float32's relative precision.
+INLINE vfloat load_in_frame(fk_type type, const void *row, fk_origin origin, double scale,
+                            int64_t column, int64_t count) {
+    if (type == FK_FLOAT64) {
+        const vwide x = load_wide_in_frame(type, row, origin.wide, scale, column, count);
+        return narrow(x.low, x.high);
+    }
+    const vfloat o = (vfloat)load_vector(origin.narrow + column);
+    return (load_floats(type, row, column, count) - o) * (float)scale;
+}
+
+// Sums over columns keep 16 partial sums whatever the vector width, and add them by halves.
+// With no FMA, the result then has the same bits on every instruction set.
+#define PARTS (16 / LANES)
+
+INLINE void add_square_gap(fk_type type, const char *row, const double *center, vwide *part,
+                           int64_t column, int64_t count) {
+    vwide gap = load_wide(type, row, column, count);
+    if (center) {
+        const vwide c = load_wide(FK_FLOAT64, center, column, count);
+        gap.low -= c.low;
+        gap.high -= c.high;
+    }
+    part->low += gap.low * gap.low;
+    part->high += gap.high * gap.high;
+}
+
+// |row - center|^2, or |row|^2 for a NULL centre.
+INLINE double squared_distance(fk_type type, const char *row, const double *center, int64_t d) {
+    vwide parts[PARTS] = {0};
+    int64_t column = 0;
+    for (; column + 16 <= d; column += 16) {
+        UNROLL for (int i = 0; i < PARTS; i++) {
+            add_square_gap(type, row, center, &parts[i], column + i * LANES, LANES);
+        }
+    }
+    UNROLL for (int i = 0; i < PARTS; i++, column += LANES) {
+        if (column < d)
+            add_square_gap(type, row, center, &parts[i], column, fk_min(d - column, LANES));
+    }
+    UNROLL for (int half = PARTS / 2; half > 0; half /= 2) {
+        UNROLL for (int i = 0; i < half; i++) {
+            parts[i].low += parts[i + half].low;
+            parts[i].high += parts[i + half].high;
+        }
+    }
+    return sum_double_lanes(parts[0].low + parts[0].high);
+}
+
+INLINE double load_one(fk_type type, const char *at) {
+    double wide;
+    float single;
+    if (type == FK_FLOAT64)
+        return *(double *)memcpy(&wide, at, sizeof wide);
+    if (type == FK_FLOAT32)
+        return *(float *)memcpy(&single, at, sizeof single);
+    return type == FK_UINT8 ? *(const uint8_t *)at : load_floats(type, at, 0, 1)[0];
+}
+
+INLINE void copy_columns(fk_type type, const char *row, double *to, int64_t column, int64_t count) {
+    store_wide(to + column, load_wide(type, row, column, count), count);
+}
+
+INLINE void copy_row(fk_type type, const fk_matrix *matrix, const char *row, double *to) {
+    const int64_t d = matrix->d, stride = matrix->column_stride;
+    if (stride == fk_type_size(type) && d >= LANES) {
+        BY_COLUMNS(d, copy_columns, type, row, to);
+    } else {
+        for (int64_t column = 0; column < d; column++)
+            to[column] = load_one(type, row + column * stride);
+    }
+}
+
+INLINE void raise_top(const double *row, vdouble *top, int64_t column, int64_t count) {
+    const vwide x = load_wide(FK_FLOAT64, row, column, count);
+    *top = dmax(dmax(dabs(x.low), dabs(x.high)), *top);
+}
+
+// Dividing by the largest magnitude first gives parallel rows the very same direction, and keeps
+// the squares in range. A zero row becomes NaN.
+static inline void make_unit(double *row, int64_t d) {
+    vdouble tops = {0};
+    BY_COLUMNS(d, raise_top, row, &tops);
+    const double top = max_double_lane(tops);
+    for (int64_t column = 0; column < d; column++)
+        row[column] /= top;
+    const double inverse = 1 / sqrt(squared_distance(FK_FLOAT64, (const char *)row, NULL, d));
+    for (int64_t column = 0; column < d; column++)
+        row[column] *= inverse;
+}
+
+INLINE const char *row_address(const fk_matrix *matrix, int64_t row) {
+    return matrix->data + row * matrix->row_stride;
+}
+
+static inline void gather_row(const fk_matrix *matrix, int64_t row, double *to) {
+    BY_TYPE(matrix->type, copy_row, matrix, row_address(matrix, row), to);
+    if (matrix->unit)
+        make_unit(to, matrix->d);
+}
+
+// The row as consecutive values of fk_read_type: in place if it can be, else in `buffer`.
+INLINE const char *view_row(fk_type type, const fk_matrix *matrix, int64_t row, void *buffer) {
+    if (type != FK_FLOAT64 || !fk_is_gathered(matrix))
+        return row_address(matrix, row);
+    gather_row(matrix, row, buffer);
+    return buffer;
+}

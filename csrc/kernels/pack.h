@@ -1,0 +1,170 @@
+// Gathers rows into a panel, one row to a lane, so that the tile never reduces across lanes.
+//
+// A short panel repeats its last row; there is no remainder kernel.
+#pragma once
+
+#include "encode.h"
+
+#define PANEL_VECTORS 2
+#define PANEL_ROWS (PANEL_VECTORS * LANES)
+
+typedef struct {
+    vfloat squared_norm, step, middle, loss, length; // the last four only for the screen
+} lane_terms;
+
+typedef struct {
+    lane_terms terms[PANEL_VECTORS];
+    vint words[][PANEL_VECTORS];
+} panel;
+
+INLINE int64_t words_per_row(int64_t d, bool screen) { return screen ? fk_divide_up(d, 4) : d; }
+
+INLINE int64_t panel_bytes(int64_t words) {
+    return (int64_t)sizeof(panel) + fk_round_up(words, LANES) * PANEL_VECTORS * VECTOR_BYTES;
+}
+
+// The rows of one kernel call, and room for those that cannot be read where they are.
+typedef struct {
+    const fk_source *source;
+    fk_span span;
+    void *buffer;
+    double *gathered;    // LANES rows
+    uint8_t *codes;      // by position
+    fk_row_terms *terms; // by position
+} row_reader;
+
+// Hands out consecutive pieces of scratch memory. Without a base it only measures.
+typedef struct {
+    char *base;
+    int64_t used;
+} carver;
+
+INLINE void *carve(carver *memory, int64_t bytes) {
+    void *piece = memory->base ? memory->base + memory->used : NULL;
+    memory->used += fk_round_up(bytes, 64);
+    return piece;
+}
+
+INLINE void carve_reader(carver *memory, row_reader *reader, int64_t d, bool screen, int64_t rows) {
+    reader->buffer = carve(memory, fk_buffer_bytes(d));
+    reader->gathered = carve(memory, screen ? 0 : 8 * d * LANES);
+    reader->codes = carve(memory, screen ? rows * d : 0);
+    reader->terms = carve(memory, screen ? rows * (int64_t)sizeof(fk_row_terms) : 0);
+}
+
+// Call before packing a row for the screen.
+INLINE void encode_if_not_kept(const row_reader *reader, int64_t position) {
+    const fk_source *source = reader->source;
+    const fk_span one = {NULL, fk_row_at(reader->span, position), 1};
+    if (one.first >= source->coded)
+        encode_rows(&source->matrix, source->frame, one, reader->buffer,
+                    reader->codes + position * source->matrix.d, reader->terms + position);
+}
+
+INLINE const char *codes_at(const row_reader *reader, int64_t position) {
+    const fk_source *source = reader->source;
+    const int64_t row = fk_row_at(reader->span, position);
+    if (fk_is_own_code(&source->matrix))
+        return row_address(&source->matrix, row);
+    const int64_t d = source->matrix.d;
+    return (const char *)(row < source->coded ? source->codes + row * d
+                                              : reader->codes + position * d);
+}
+
+INLINE void pack_code_block(const char *const rows[LANES], const char *const *ahead, panel *out,
+                            int vector, int64_t offset, int64_t count) {
+    vint block[LANES];
+    UNROLL for (int lane = 0; lane < LANES; lane++) {
+        block[lane] = load_bytes(rows[lane] + offset, count);
+        __builtin_prefetch(ahead[lane] + offset);
+    }
+    transpose(block);
+    UNROLL for (int i = 0; i < LANES; i++) out->words[offset / 4 + i][vector] = block[i];
+}
+
+static void pack_codes(const row_reader *reader, const int32_t *positions, panel *out, int vector) {
+    const fk_source *source = reader->source;
+    const char *rows[LANES], *ahead[LANES];
+    vint block[LANES];
+    UNROLL for (int lane = 0; lane < LANES; lane++) {
+        const int64_t position = positions[lane], row = fk_row_at(reader->span, position);
+        rows[lane] = codes_at(reader, position);
+        ahead[lane] = codes_at(reader, positions[lane + PANEL_ROWS]);
+        block[lane] = load_bytes(row < source->coded ? source->terms + row : reader->terms + position,
+                                 sizeof(fk_row_terms));
+    }
+    transpose(block);
+    const vfloat loss = (vfloat)block[2], squared_norm = (vfloat)block[3];
+    const vfloat length = vsqrt(squared_norm) * (1 + source->frame->rounding) + TINY_LENGTH + loss;
+    out->terms[vector] =
+        (lane_terms){squared_norm, (vfloat)block[0], (vfloat)block[1], loss, length};
+
+    const int64_t d = source->matrix.d;
+    int64_t offset = 0;
+    for (; offset + VECTOR_BYTES <= d; offset += VECTOR_BYTES)
+        pack_code_block(rows, ahead, out, vector, offset, VECTOR_BYTES);
+    if (offset < d)
+        pack_code_block(rows, ahead, out, vector, offset, d - offset);
+}
+
+// `kept` is a constant of at least `count`, so that the unused part of the transpose folds away.
+INLINE void pack_float_block(fk_type type, const char *const rows[LANES], const fk_frame *frame,
+                             panel *out, int vector, int64_t column, int64_t count, int kept) {
+    vint block[LANES];
+    UNROLL for (int lane = 0; lane < LANES; lane++) {
+        block[lane] =
+            (vint)load_in_frame(type, rows[lane], frame->origin, frame->scale, column, count);
+    }
+    transpose(block);
+    vfloat squares = {0};
+    UNROLL for (int i = 0; i < kept; i++) {
+        out->words[column + i][vector] = block[i];
+        squares = vfma((vfloat)block[i], (vfloat)block[i], squares);
+    }
+    out->terms[vector].squared_norm += squares;
+}
+
+INLINE void pack_floats_as(fk_type type, const row_reader *reader, const int32_t *positions,
+                           panel *out, int vector) {
+    const fk_matrix matrix = reader->source->matrix;
+    const fk_frame frame = *reader->source->frame;
+    const int64_t d = matrix.d;
+    const char *rows[LANES];
+    UNROLL for (int lane = 0; lane < LANES; lane++) {
+        rows[lane] = view_row(type, &matrix, fk_row_at(reader->span, positions[lane]),
+                              reader->gathered + lane * d);
+    }
+    if (d >= 8) {
+        for (int lane = 0; lane < LANES; lane++)
+            fk_prefetch_row(&matrix, fk_row_at(reader->span, positions[lane + PANEL_ROWS]));
+    }
+    out->terms[vector].squared_norm = splat(0);
+    int64_t column = 0;
+    for (; column + LANES <= d; column += LANES)
+        pack_float_block(type, rows, &frame, out, vector, column, LANES, LANES);
+    if (d - column > 4)
+        pack_float_block(type, rows, &frame, out, vector, column, d - column, LANES);
+    else if (d > column)
+        pack_float_block(type, rows, &frame, out, vector, column, d - column, 4);
+}
+
+// A list of positions is padded for packing: the rows of the next panel are prefetched.
+#define POSITION_PADDING (2 * PANEL_ROWS)
+
+INLINE void pad_positions(int32_t *positions, int64_t count) {
+    for (int i = 0; i < POSITION_PADDING; i += LANES)
+        store_vector(positions + count + i, splat_int(positions[count - 1]));
+}
+
+static void pack_panel(const row_reader *reader, bool screen, const int32_t *positions, int vectors,
+                       panel *out) {
+    const fk_type type = fk_read_type(&reader->source->matrix);
+    for (int vector = 0; vector < vectors; vector++, positions += LANES) {
+        if (screen)
+            pack_codes(reader, positions, out, vector);
+        else
+            BY_TYPE(type, pack_floats_as, reader, positions, out, vector);
+    }
+}
+
+INLINE int vectors_for(int64_t rows) { return rows > LANES ? PANEL_VECTORS : 1; }

@@ -1,0 +1,121 @@
+// Exact cluster sums (after Demmel and Nguyen's reproducible summation).
+//
+// A value is cut into limbs, each a multiple of its own power of two and small enough that n of
+// them add in float64 without rounding. Exact sums do not depend on order, so threads, methods and
+// machines agree to the bit, and a row that leaves a cluster leaves no trace.
+//
+// A cluster's totals are [value limb][column], then the weight limbs, then the count of rows.
+#pragma once
+
+#include "load.h"
+
+INLINE int64_t limb_stride(const fk_grid *grid) { return fk_round_up(grid->d, 8); }
+
+INLINE void add_to(double *total, vdouble x) {
+    store_vector(total, (vint)((vdouble)load_vector(total) + x));
+}
+
+INLINE void deposit(const double *rounders, int limbs, int64_t stride, vdouble rest, double *from,
+                    double *to, int64_t at) {
+    for (int limb = 0; limb < limbs; limb++, at += stride) {
+        // Deep limbs serve a few tiny values; most rows are done long before.
+        if (limb > 2 && !mask_greater_double(dabs(rest), (vdouble){0}))
+            return;
+        const vdouble part = (rest + rounders[limb]) - rounders[limb];
+        rest -= part;
+        add_to(to + at, part);
+        if (from)
+            add_to(from + at, -part);
+    }
+}
+
+typedef struct {
+    const double *rounders;
+    int limbs;
+    int64_t stride;
+    double weight;
+    double *from, *to;
+} transfer;
+
+INLINE void move_vector(const transfer *t, vdouble x, int64_t column) {
+    if (t->weight != 1) {
+        const vdouble product = x * t->weight, error = dfma(x, splat_double(t->weight), -product);
+        if (mask_greater_double(dabs(error), (vdouble){0}))
+            deposit(t->rounders, t->limbs, t->stride, error, t->from, t->to, column);
+        x = product;
+    }
+    deposit(t->rounders, t->limbs, t->stride, x, t->from, t->to, column);
+}
+
+INLINE void move_columns(fk_type type, const char *row, const transfer *t, int64_t column,
+                         int64_t count) {
+    const vwide x = load_wide(type, row, column, count);
+    move_vector(t, x.low, column);
+    if (count > DOUBLE_LANES)
+        move_vector(t, x.high, column + DOUBLE_LANES);
+}
+
+INLINE void move_scalar(const transfer *t, double x, int64_t at) {
+    t->to[at] += x;
+    if (t->from)
+        t->from[at] -= x;
+}
+
+INLINE void move_rows_as(fk_type type, const fk_matrix *shared, const fk_limbs *limbs,
+                         fk_moves moves, void *buffer, double *totals) {
+    const fk_matrix matrix = *shared;
+    const fk_grid grid = limbs->grid;
+    transfer t = {limbs->values, grid.value_limbs, limb_stride(&grid), 1, NULL, NULL};
+    for (int64_t i = 0; i < moves.span.count; i++) {
+        const int64_t row = fk_row_at(moves.span, i);
+        if (moves.span.list && i + 2 < moves.span.count)
+            fk_prefetch_row(&matrix, moves.span.list[i + 2]);
+        t.weight = moves.weights ? moves.weights[row] : 1;
+        if (t.weight == 0)
+            continue;
+        t.from = moves.from && moves.from[i] >= 0 ? totals + moves.from[i] * grid.width : NULL;
+        t.to = totals + moves.to[i] * grid.width;
+        const char *values = view_row(type, &matrix, row, buffer);
+        BY_COLUMNS(matrix.d, move_columns, type, values, &t);
+        double rest = t.weight;
+        for (int limb = 0; limb < grid.weight_limbs; limb++) {
+            const double part = (rest + limbs->weights[limb]) - limbs->weights[limb];
+            rest -= part;
+            move_scalar(&t, part, t.limbs * t.stride + limb);
+        }
+        move_scalar(&t, 1, grid.width - 1);
+    }
+}
+
+static void move_rows(const fk_matrix *matrix, const fk_limbs *limbs, fk_moves moves, void *buffer,
+                      double *totals) {
+    BY_TYPE(fk_read_type(matrix), move_rows_as, matrix, limbs, moves, buffer, totals);
+}
+
+// A number in twice float64's precision: `low` is what rounding to `high` left out.
+INLINE void add_exactly(vwide *sum, vdouble x) {
+    const vdouble high = sum->high + x, taken = high - sum->high;
+    sum->low += (sum->high - (high - taken)) + (x - taken);
+    sum->high = high;
+}
+
+// The quotient is good to about 100 bits before its last rounding, so identical rows give exactly
+// their own value.
+static double mean(const fk_grid *grid, const double *totals, double *out) {
+    const int64_t stride = limb_stride(grid), d = grid->d;
+    vwide weight = {.high = splat_double(grid->weighted ? 0 : totals[grid->width - 1])};
+    for (int limb = 0; limb < grid->weight_limbs; limb++)
+        add_exactly(&weight, splat_double(totals[grid->value_limbs * stride + limb]));
+    if (weight.high[0] == 0)
+        return 0;
+    for (int64_t column = 0; column < d; column += DOUBLE_LANES) {
+        vwide sum = {.high = (vdouble)load_vector(totals + column)};
+        for (int limb = 1; limb < grid->value_limbs; limb++)
+            add_exactly(&sum, (vdouble)load_vector(totals + limb * stride + column));
+        vdouble quotient = sum.high / weight.high;
+        const vdouble rest = dfma(-quotient, weight.high, sum.high) + sum.low;
+        quotient += (rest - quotient * weight.low) / weight.high;
+        store_bytes(out + column, (vint)quotient, 8 * fk_min(d - column, DOUBLE_LANES));
+    }
+    return weight.high[0];
+}

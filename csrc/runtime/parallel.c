@@ -1,0 +1,142 @@
+// The one parallel loop, and the only file that knows the thread runtime.
+//
+// It is OpenMP, but on macOS. There a second libomp beside scikit-learn's or torch's crashes the
+// process, so the loop runs on the system's own libdispatch and the wheel bundles no runtime.
+#include <stdatomic.h>
+#include <time.h>
+
+#ifdef _WIN32
+#include <windows.h>
+#define sched_yield SwitchToThread
+#else
+#include <pthread.h>
+#include <sched.h>
+#include <unistd.h>
+#endif
+
+#include "runtime.h"
+
+#define POLL_SECONDS 0.05
+#define CYCLES_PER_THREAD 20e3 // about four times the cost of waking one
+
+typedef struct {
+    fk_team *team;
+    fk_task *run;
+    void *context;
+    int64_t tasks, threads;
+    _Atomic bool stopped;
+    _Alignas(64) _Atomic int64_t next;
+} loop;
+
+static bool interrupted(fk_team *team) {
+    if (!team->interrupted)
+        return false;
+    struct timespec clock;
+    timespec_get(&clock, TIME_UTC);
+    const double now = (double)clock.tv_sec + 1e-9 * (double)clock.tv_nsec;
+    if (team->last_poll == 0 || now < team->last_poll)
+        team->last_poll = now;
+    if (now - team->last_poll < POLL_SECONDS)
+        return false;
+    team->last_poll = now;
+    return team->interrupted();
+}
+
+// Takes runs of tasks, shorter toward the end: neighbours stream well, and all finish together.
+static void work(loop *shared, int thread, bool is_caller) {
+    for (;;) {
+        const int64_t left = shared->tasks - atomic_load(&shared->next);
+        const int64_t share = fk_clamp(left / (4 * shared->threads), 1, 8);
+        const int64_t first = atomic_fetch_add(&shared->next, share);
+        for (int64_t task = first; task < first + share; task++) {
+            if (task >= shared->tasks || atomic_load(&shared->stopped))
+                return;
+            shared->run(shared->context, task, thread);
+            if (is_caller && interrupted(shared->team))
+                atomic_store(&shared->stopped, true);
+        }
+    }
+}
+
+#ifdef __APPLE__
+#include <dispatch/dispatch.h>
+#include <stdlib.h>
+
+static bool forked; // libdispatch cannot be used in a forked child
+
+static void note_fork(void) { forked = true; }
+
+__attribute__((constructor)) static void watch_forks(void) { pthread_atfork(NULL, NULL, note_fork); }
+
+static void work_on_queue(void *shared, size_t thread) {
+    work(shared, (int)thread, pthread_main_np());
+}
+
+static void work_together(loop *shared) {
+    if (forked)
+        work(shared, 0, true);
+    else
+        dispatch_apply_f((size_t)shared->threads, DISPATCH_APPLY_AUTO, shared, work_on_queue);
+}
+
+const char *fk_thread_runtime(void) { return "libdispatch"; }
+
+int fk_default_threads(void) {
+    const char *asked = getenv("OMP_NUM_THREADS");
+    return asked && atoi(asked) > 0 ? atoi(asked) : (int)sysconf(_SC_NPROCESSORS_ONLN);
+}
+#else
+#include <omp.h>
+
+#ifndef _WIN32
+// libgomp's threads do not survive a fork, and the child would wait for them for ever. Pausing
+// ends them first; both processes start new ones on demand. Older runtimes lack the call.
+#pragma weak omp_pause_resource_all
+
+static void end_threads(void) {
+    if (omp_pause_resource_all)
+        omp_pause_resource_all(omp_pause_soft);
+}
+
+__attribute__((constructor)) static void watch_forks(void) {
+#ifndef KMP_VERSION_MAJOR // LLVM's runtime handles forks by itself
+    pthread_atfork(end_threads, NULL, NULL);
+#else
+    (void)end_threads;
+#endif
+}
+#endif
+
+static void work_together(loop *shared) {
+#pragma omp parallel num_threads((int)shared->threads)
+    work(shared, omp_get_thread_num(), omp_get_thread_num() == 0);
+}
+
+const char *fk_thread_runtime(void) { return "openmp"; }
+int fk_default_threads(void) { return omp_get_max_threads(); }
+#endif
+
+fk_status fk_parallel(fk_team *team, int threads, int64_t tasks, fk_task *run, void *context) {
+    loop shared = {team, run, context, tasks, fk_clamp(tasks, 1, threads), false, 0};
+    if (shared.threads == 1)
+        work(&shared, 0, true);
+    else
+        work_together(&shared);
+    return shared.stopped ? FK_INTERRUPTED : FK_OK;
+}
+
+int fk_threads_for(const fk_team *team, double cycles) {
+    const double wanted = 1 + cycles / CYCLES_PER_THREAD / 2;
+    return wanted < team->threads ? (int)wanted : team->threads;
+}
+
+void fk_acquire(fk_lock *lock) {
+    for (int spins = 0; atomic_exchange_explicit(lock, 1, memory_order_acquire);) {
+        while (atomic_load_explicit(lock, memory_order_relaxed)) {
+            if (++spins % 4096 == 0)
+                sched_yield(); // the holder may be waiting for this core
+        }
+    }
+}
+
+void fk_unlock(fk_lock *lock) { atomic_store_explicit(lock, 0, memory_order_release); }

@@ -1,0 +1,49 @@
+// What the engine needs from the machine: kernels, threads and memory.
+#pragma once
+
+#include <stddef.h>
+
+#include "kernels/kernels.h"
+
+// The kernels chosen by fk_select_isa.
+const fk_kernels *fk_cpu(void);
+
+typedef void fk_task(void *context, int64_t task, int thread);
+
+// Runs each task once, in any order, on threads numbered below `threads`. A task should be short:
+// interrupts are noticed between tasks.
+fk_status fk_parallel(fk_team *team, int threads, int64_t tasks, fk_task *run, void *context);
+
+// How many of the team to wake for about `cycles` of work.
+int fk_threads_for(const fk_team *team, double cycles);
+
+// Owns allocations that are freed together. A failure is remembered, so check `failed` once.
+typedef struct {
+    struct fk_allocation *last;
+    bool failed;
+} fk_arena;
+
+// Both are aligned to a cache line.
+void *fk_allocate(fk_arena *arena, int64_t count, size_t size);
+void *fk_allocate_zeros(fk_arena *arena, int64_t count, size_t size);
+void fk_release(fk_arena *arena);
+
+// One block of memory for each thread, no two on the same cache line.
+typedef struct {
+    char *base;
+    int64_t stride;
+} fk_scratch;
+
+static inline fk_scratch fk_allocate_scratch(fk_arena *arena, int threads, int64_t bytes) {
+    const int64_t stride = fk_round_up(bytes, 128);
+    return (fk_scratch){fk_allocate(arena, threads, (size_t)stride), stride};
+}
+
+static inline void *fk_scratch_of(fk_scratch scratch, int thread) {
+    return scratch.base + thread * scratch.stride;
+}
+
+// A lock for work of under a microsecond.
+typedef _Atomic int fk_lock;
+void fk_acquire(fk_lock *lock);
+void fk_unlock(fk_lock *lock);

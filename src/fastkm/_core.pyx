@@ -1,0 +1,312 @@
+# cython: language_level=3, auto_pickle=False
+"""The binding: buffers in, status out, GIL released. `_core.pyi` has the signatures."""
+
+from cpython.buffer cimport (
+    PyBUF_C_CONTIGUOUS, PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
+)
+
+from fastkm._engine cimport *
+
+from numpy import empty, float32, float64, int32, int64, zeros
+
+cdef extern from *:
+    """
+    /* Runs signal handlers, and leaves what they raise for the caller of the engine to find. */
+    static bool signal_raised(void) {
+        PyGILState_STATE state = PyGILState_Ensure();
+        const bool raised = PyErr_CheckSignals() != 0;
+        PyGILState_Release(state);
+        return raised;
+    }
+    """
+    bool signal_raised() noexcept nogil
+
+MAX_COLUMNS = FK_MAX_COLUMNS
+MAX_VALUE = FK_MAX_VALUE
+
+cdef fk_method forced_method = FK_AUTO
+cdef int64_t forced_groups = 0
+
+
+class BadValue(ValueError):
+    """The engine met a value that it cannot use. It does not say where."""
+
+
+cdef int check(fk_status status) except -1:
+    if status == FK_NO_MEMORY:
+        raise MemoryError("fastkm could not allocate its working memory")
+    if status == FK_BAD_VALUE:
+        raise BadValue
+    return -1 if status == FK_INTERRUPTED else 0
+
+
+cdef fk_team team_of(int threads) noexcept:
+    return fk_team(threads, signal_raised, 0)
+
+
+cdef void *address(object array, int64_t size) except? NULL:
+    """The memory of a contiguous NumPy array of at least `size` bytes, or NULL for None."""
+    cdef Py_buffer view
+    if array is None:
+        return NULL
+    PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS)
+    cdef void *start = view.buf
+    cdef bint enough = view.len >= size
+    PyBuffer_Release(&view)
+    if not enough:
+        raise ValueError("an array is too short for the engine")
+    return start
+
+
+cdef double *doubles(object array, int64_t count) except? NULL:
+    return <double *> address(array, 8 * count)
+
+
+cdef int32_t *ints(object array, int64_t count) except? NULL:
+    return <int32_t *> address(array, 4 * count)
+
+
+cdef fk_matrix matrix_of(object array, bint unit) except *:
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
+    cdef fk_type kind = (FK_FLOAT64 if view.itemsize == 8 else FK_FLOAT32 if view.itemsize == 4
+                         else FK_FLOAT16 if view.itemsize == 2 else FK_UINT8)
+    cdef fk_matrix matrix = fk_matrix(<const char *> view.buf, view.shape[0], view.shape[1],
+                                      view.strides[0], view.strides[1], kind, unit)
+    PyBuffer_Release(&view)
+    return matrix
+
+
+def select_isa(name):
+    if name is None:
+        return fk_select_isa(NULL)
+    return fk_select_isa(name.encode())
+
+
+def isa():
+    return fk_isa().decode()
+
+
+def available_isas():
+    names = []
+    while fk_available_isa(len(names)):
+        names.append(fk_available_isa(len(names)).decode())
+    return names
+
+
+def thread_runtime():
+    return fk_thread_runtime().decode()
+
+
+def default_threads():
+    return fk_default_threads()
+
+
+def force_method(method, groups):
+    global forced_method, forced_groups
+    forced_method = {"auto": FK_AUTO, "float": FK_FLOAT_TILE, "screen": FK_BYTE_SCREEN}[method]
+    forced_groups = groups
+
+
+cdef class Grid:
+    cdef fk_grid grid
+    cdef tuple arguments
+
+    def __init__(self, n, d, values, weights):
+        cdef fk_range weight_range
+        if weights is not None:
+            weight_range = fk_range(weights[0], weights[1])
+        self.grid = fk_grid_for(n, d, fk_range(values[0], values[1]),
+                                NULL if weights is None else &weight_range)
+        self.arguments = (n, d, values, weights)
+
+    def __reduce__(self):
+        return Grid, self.arguments
+
+    @property
+    def width(self):
+        return self.grid.width
+
+    def move_rows(self, totals, rows, weights, sources, targets):
+        cdef fk_matrix matrix = matrix_of(rows, False)
+        check(fk_move_rows(&self.grid, doubles(totals, len(totals) * self.grid.width), &matrix,
+                           doubles(weights, matrix.n), ints(sources, matrix.n),
+                           ints(targets, matrix.n)))
+
+    def means(self, totals, previous, bint unit, int threads):
+        cdef int64_t k = len(previous), d = self.grid.d
+        centers, weights = empty((k, d)), empty(k)
+        cdef double *sums = doubles(totals, k * self.grid.width)
+        cdef double *before = doubles(previous, k * d)
+        cdef double *after = doubles(centers, k * d)
+        cdef double *masses = doubles(weights, k)
+        cdef fk_team team = team_of(threads)
+        cdef fk_update update
+        with nogil:
+            status = fk_means(&self.grid, sums, k, unit, before, &team, after, masses, &update)
+        check(status)
+        return centers, weights, update.shift, update.gain, update.empty
+
+
+cdef class Rows:
+    cdef fk_rows *rows
+    cdef fk_matrix matrix
+    cdef object data, weights
+
+    def __init__(self, data, weights, bint unit, int64_t memory_limit, int threads):
+        self.data, self.weights = data, weights
+        self.matrix = matrix_of(data, unit)
+        cdef double *masses = doubles(weights, self.matrix.n)
+        cdef fk_team team = team_of(threads)
+        with nogil:
+            status = fk_rows_create(&self.matrix, masses, memory_limit, forced_method, &team,
+                                    &self.rows)
+        check(status)
+
+    def __dealloc__(self):
+        fk_rows_destroy(self.rows)
+
+    def ranges(self):
+        cdef fk_range values, weights
+        fk_rows_ranges(self.rows, &values, &weights)
+        return ((values.largest, values.unit),
+                None if self.weights is None else (weights.largest, weights.unit))
+
+    def seed(self, int64_t count, int trials, uint64_t seed, closest, int threads):
+        cdef bint first = closest is None
+        if first:
+            closest = empty(self.matrix.n)
+        chosen = empty(count, int64)
+        cdef double *distances = doubles(closest, self.matrix.n)
+        cdef int64_t *rows = <int64_t *> address(chosen, 8 * count)
+        cdef fk_team team = team_of(threads)
+        with nogil:
+            status = fk_seed(self.rows, count, trials, seed, first, &team, distances, rows)
+        check(status)
+        return chosen
+
+
+cdef class Shard:
+    cdef fk_shard *shard
+    cdef Rows rows
+    cdef object centers
+    cdef int64_t size
+    cdef int threads
+    cdef readonly object labels, totals
+
+    def __init__(self, Rows rows, int64_t k, Grid grid, labels, int threads):
+        self.rows, self.labels, self.threads = rows, labels, threads
+        self.size = k * rows.matrix.d
+        self.totals = zeros((k, grid.grid.width))
+        check(fk_shard_create(rows.rows, k, &grid.grid, forced_groups, threads,
+                              ints(labels, len(labels)), doubles(self.totals, 0), &self.shard))
+
+    def __dealloc__(self):
+        fk_shard_destroy(self.shard)
+
+    def step(self, centers):
+        ints(self.labels, self.rows.matrix.n)
+        cdef double *now = doubles(centers, self.size)
+        cdef double *before = doubles(self.centers, self.size)
+        cdef fk_team team = team_of(self.threads)
+        cdef int64_t changed
+        with nogil:
+            status = fk_shard_step(self.shard, now, before, &team, &changed)
+        check(status)
+        self.centers = centers
+        return changed
+
+    def batch(self, centers, batch):
+        cdef int64_t count = len(batch)
+        ints(self.labels, count)
+        cdef double *now = doubles(centers, self.size)
+        cdef int64_t *rows = <int64_t *> address(batch, 8 * count)
+        cdef fk_team team = team_of(self.threads)
+        with nogil:
+            status = fk_shard_batch(self.shard, now, rows, count, &team)
+        check(status)
+
+
+cdef class Model:
+    cdef fk_model *model
+    cdef object centers
+    cdef bint unit
+
+    def __init__(self, centers, like, bint unit, int threads):
+        self.centers, self.unit = centers, unit
+        cdef fk_matrix matrix = matrix_of(like, unit)
+        cdef int64_t k = len(centers)
+        cdef double *points = doubles(centers, k * matrix.d)
+        cdef fk_team team = team_of(threads)
+        with nogil:
+            status = fk_model_create(points, k, &matrix, forced_method, &team, &self.model)
+        check(status)
+
+    def __dealloc__(self):
+        fk_model_destroy(self.model)
+
+    def assign(self, data, int threads, distances=None, runners_up=None):
+        cdef fk_matrix matrix = matrix_of(data, self.unit)
+        labels = zeros(matrix.n, int32)
+        cdef int32_t *nearest = ints(labels, matrix.n)
+        cdef int32_t *second = ints(runners_up, matrix.n)
+        cdef double *squared = doubles(distances, matrix.n)
+        cdef fk_team team = team_of(threads)
+        with nogil:
+            status = fk_model_assign(self.model, &matrix, &team, nearest, squared, second)
+        check(status)
+        return labels
+
+
+def inertia(data, weights, bint unit, centers, labels, int threads, distances=None):
+    cdef fk_matrix matrix = matrix_of(data, unit)
+    cdef double *masses = doubles(weights, matrix.n)
+    cdef double *points = doubles(centers, len(centers) * matrix.d)
+    cdef int32_t *nearest = ints(labels, matrix.n)
+    cdef double *squared = doubles(distances, matrix.n)
+    cdef fk_team team = team_of(threads)
+    cdef double total
+    with nogil:
+        status = fk_inertia(&matrix, masses, points, nearest, &team, squared, &total)
+    check(status)
+    return total
+
+
+def deciding_distances(rows, centers, labels):
+    cdef fk_matrix matrix = matrix_of(rows, False)
+    distances = empty(matrix.n)
+    check(fk_deciding_distances(&matrix, doubles(centers, len(centers) * matrix.d),
+                                ints(labels, matrix.n), doubles(distances, matrix.n)))
+    return distances
+
+
+def read_rows(data, bint unit):
+    cdef fk_matrix matrix = matrix_of(data, unit)
+    rows = empty((matrix.n, matrix.d))
+    fk_read_rows(&matrix, doubles(rows, matrix.n * matrix.d))
+    return rows
+
+
+def count_labels(labels, int64_t k, int threads):
+    cdef int64_t n = len(labels)
+    counts = empty(k, int64)
+    cdef int32_t *values = ints(labels, n)
+    cdef int64_t *out = <int64_t *> address(counts, 8 * k)
+    cdef fk_team team = team_of(threads)
+    with nogil:
+        status = fk_count_labels(values, n, k, &team, out)
+    check(status)
+    return counts
+
+
+def transform(data, bint unit, centers, int threads):
+    cdef fk_matrix matrix = matrix_of(data, unit)
+    cdef int64_t k = len(centers)
+    distances = empty((matrix.n, k), float64 if matrix.type == FK_FLOAT64 else float32)
+    cdef double *points = doubles(centers, k * matrix.d)
+    cdef void *out = address(distances, 0)
+    cdef fk_team team = team_of(threads)
+    with nogil:
+        status = fk_transform(&matrix, points, k, &team, out)
+    check(status)
+    return distances

@@ -1,0 +1,72 @@
+# csrc/fastkm.h, as Cython sees it.
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+
+cdef extern from "fastkm.h" nogil:
+    ctypedef bint bool "bool"
+    const int FK_MAX_COLUMNS
+    const double FK_MAX_VALUE
+
+    ctypedef enum fk_status:
+        FK_OK, FK_NO_MEMORY, FK_BAD_VALUE, FK_INTERRUPTED
+    ctypedef enum fk_type:
+        FK_FLOAT64, FK_FLOAT32, FK_FLOAT16, FK_UINT8
+    ctypedef enum fk_method:
+        FK_AUTO, FK_FLOAT_TILE, FK_BYTE_SCREEN
+
+    ctypedef struct fk_matrix:
+        const char *data
+        int64_t n, d, row_stride, column_stride
+        fk_type type
+        bool unit
+    ctypedef struct fk_team:
+        int threads
+        bool (*interrupted)() noexcept nogil
+        double last_poll
+    ctypedef struct fk_range:
+        double largest, unit
+    ctypedef struct fk_grid:
+        int64_t d, width
+        int bits, value_top, value_limbs, weight_top, weight_limbs
+        bool weighted
+    ctypedef struct fk_update:
+        double shift, gain
+        int64_t empty
+    ctypedef struct fk_rows
+    ctypedef struct fk_shard
+    ctypedef struct fk_model
+
+    bool fk_select_isa(const char *)
+    const char *fk_isa()
+    const char *fk_available_isa(int)
+    const char *fk_thread_runtime()
+    int fk_default_threads()
+
+    fk_grid fk_grid_for(int64_t, int64_t, fk_range, const fk_range *)
+    fk_status fk_move_rows(const fk_grid *, double *, const fk_matrix *, const double *,
+                           const int32_t *, const int32_t *)
+    fk_status fk_means(const fk_grid *, const double *, int64_t, bool, const double *, fk_team *,
+                       double *, double *, fk_update *)
+
+    fk_status fk_rows_create(const fk_matrix *, const double *, int64_t, fk_method, fk_team *,
+                             fk_rows **)
+    void fk_rows_destroy(fk_rows *)
+    void fk_rows_ranges(const fk_rows *, fk_range *, fk_range *)
+    fk_status fk_seed(const fk_rows *, int64_t, int, uint64_t, bool, fk_team *, double *, int64_t *)
+
+    fk_status fk_shard_create(const fk_rows *, int64_t, const fk_grid *, int64_t, int, int32_t *,
+                              double *, fk_shard **)
+    void fk_shard_destroy(fk_shard *)
+    fk_status fk_shard_step(fk_shard *, const double *, const double *, fk_team *, int64_t *)
+    fk_status fk_shard_batch(fk_shard *, const double *, const int64_t *, int64_t, fk_team *)
+
+    fk_status fk_model_create(const double *, int64_t, const fk_matrix *, fk_method, fk_team *,
+                              fk_model **)
+    void fk_model_destroy(fk_model *)
+    fk_status fk_model_assign(const fk_model *, const fk_matrix *, fk_team *, int32_t *, double *,
+                              int32_t *)
+    fk_status fk_inertia(const fk_matrix *, const double *, const double *, const int32_t *,
+                         fk_team *, double *, double *)
+    fk_status fk_deciding_distances(const fk_matrix *, const double *, const int32_t *, double *)
+    void fk_read_rows(const fk_matrix *, double *)
+    fk_status fk_count_labels(const int32_t *, int64_t, int64_t, fk_team *, int64_t *)
+    fk_status fk_transform(const fk_matrix *, const double *, int64_t, fk_team *, void *)

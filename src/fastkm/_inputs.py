@@ -1,0 +1,197 @@
+"""Turns what users pass into what the engine reads, or says what is wrong with it."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _core
+from ._types import Floats, Matrix, Range, Seed
+
+MAX_WEIGHT = 1e100
+MIN_MAGNITUDE = 1 / _core.MAX_VALUE
+_IN_PLACE = frozenset(map(np.dtype, (np.float64, np.float32, np.float16, np.uint8)))
+
+
+def as_matrix(values: ArrayLike, name: str = "X") -> Matrix:
+    """Two dimensions of a type that the engine reads, copied only if the type must change."""
+    array = values if type(values) is np.ndarray else _as_array(values, name)
+    if array.ndim == 1:
+        array = array[:, None]
+    if array.ndim != 2:
+        hint = f"; flatten each item with {name}.reshape(len({name}), -1)" if array.ndim else ""
+        raise ValueError(f"{name} must be rows by columns, but has {array.ndim} dimensions{hint}")
+    if not array.size:
+        raise ValueError(f"{name} is empty (shape {array.shape}); it needs a row and a column")
+    if array.shape[1] > _core.MAX_COLUMNS:
+        raise ValueError(
+            f"{name} has {array.shape[1]:,} columns and the limit is {_core.MAX_COLUMNS:,}; "
+            "is it transposed?"
+        )
+    return array if array.dtype in _IN_PLACE else _convert(array, name)
+
+
+def _as_array(values: Any, name: str) -> NDArray[Any]:
+    if hasattr(values, "nnz"):
+        raise TypeError(f"{name} is sparse, and fastkm needs dense data; pass {name}.toarray()")
+    if isinstance(values, np.ndarray) and hasattr(values, "mask") and np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked values; drop those rows, or use {name}.filled(value)")
+    if hasattr(values, "detach"):  # a tensor
+        values = values.detach()
+        values = values.float() if str(values.dtype).endswith("bfloat16") else values
+    try:
+        return np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"the rows of {name} must all have the same length") from error
+
+
+def _convert(array: NDArray[Any], name: str) -> Matrix:
+    kind, size = array.dtype.kind, array.dtype.itemsize
+    if kind == "b":
+        return array.view(np.uint8)
+    if kind == "c":
+        raise TypeError(f"{name} is complex; put real and imaginary parts in separate columns")
+    if kind == "O":
+        return _convert_objects(array, name)
+    if kind not in "iuf":
+        what = "text" if kind in "SUT" else array.dtype
+        raise TypeError(f"{name} holds {what}, not numbers; convert it, or leave those columns out")
+    if kind == "f" and size <= 8:
+        return array.astype(array.dtype.newbyteorder("="))
+    converted = array.astype(np.float32 if size <= 2 else np.float64, order="C")
+    if size >= 8 and (kind == "f" or max(converted.max(), -converted.min()) >= 2**53):
+        with np.errstate(invalid="ignore"):
+            lost = (converted.astype(array.dtype) != array) & ~np.isnan(converted)
+        if lost.any():
+            row, column = np.argwhere(lost)[0]
+            raise ValueError(
+                f"{name} has {array[row, column]} at row {row}, column {column}, which float64 "
+                f"cannot hold exactly; pass {name}.astype(float) to accept the rounding"
+            )
+    return converted
+
+
+def _convert_objects(array: NDArray[Any], name: str) -> Floats:
+    kinds = set(map(type, array.flat))
+    bad = {
+        kind
+        for kind in kinds
+        if issubclass(kind, str | bytes | complex) or not hasattr(kind, "__float__")
+    }
+    if not bad:
+        return array.astype(np.float64, order="C")
+    (row, column), value = next(item for item in np.ndenumerate(array) if type(item[1]) in bad)
+    raise TypeError(
+        f"{name} has {value!r} at row {row}, column {column}, which is not a real number; "
+        "leave out text columns and rows with missing values"
+    )
+
+
+def bad_value_error(
+    matrix: Matrix, name: str = "X", unit: bool = False, first_row: int = 0
+) -> ValueError:
+    """Finds the value that the engine refused, a few rows at a time."""
+    block_rows = 1 + 2**20 // matrix.shape[1]
+    for start in range(0, len(matrix), block_rows):
+        block = matrix[start : start + block_rows].astype(np.float64)
+        bad = ~(np.isfinite(block) if unit else np.abs(block) <= _core.MAX_VALUE)
+        if bad.any():
+            row, column = np.argwhere(bad)[0]
+            value = block[row, column]
+            where = f"at row {first_row + start + row}, column {column}"
+            if np.isfinite(value):
+                return ValueError(
+                    f"{name} has {value:g} {where}; squared distances overflow above "
+                    f"{_core.MAX_VALUE:g}, so scale the data down"
+                )
+            what = "NaN" if np.isnan(value) else "infinity"
+            return ValueError(f"{name} has {what} {where}; drop or fill such values")
+        if unit and not block.any(axis=1).all():
+            row = first_row + start + np.argmin(block.any(axis=1))
+            return ValueError(f"row {row} of {name} is all zeros, so it has no cosine; drop it")
+    return ValueError(f"distances in {name} overflow its float type; scale the data down")
+
+
+def check_ranges(values: Range, weights: Range | None) -> None:
+    if weights is not None and weights[0] < 1 / MAX_WEIGHT:
+        raise ValueError("sample_weight is zero, or nearly, for every row; some row must count")
+    _check_underflow(values[0], "X")
+
+
+def _check_underflow(largest: float, name: str) -> None:
+    if 0 < largest < MIN_MAGNITUDE:
+        raise ValueError(
+            f"the largest value in {name} is {largest:g}, so squared distances underflow; "
+            "scale the data up"
+        )
+
+
+def as_centers(values: ArrayLike, columns: int, name: str, unit: bool) -> Floats:
+    """A float64 copy of the centres; under `unit`, of their directions."""
+    matrix = as_matrix(values, name)
+    if matrix.shape[1] != columns:
+        raise ValueError(f"{name} has {matrix.shape[1]} columns, but X has {columns}")
+    centers = _core.read_rows(matrix, unit)
+    largest = max(centers.max(), -centers.min())
+    if not largest <= _core.MAX_VALUE:
+        raise bad_value_error(matrix, name, unit)
+    _check_underflow(largest, name)
+    if unit:  # centres from a fit keep their bits, so that `assign` agrees with `predict`
+        given = _core.read_rows(matrix, False)
+        is_unit = np.abs(given - centers).max(axis=1) <= 1e-14
+        centers[is_unit] = given[is_unit]
+    return centers
+
+
+def as_weights(values: ArrayLike | None, rows: int, first_row: int = 0) -> Floats | None:
+    if values is None:
+        return None
+    matrix = as_matrix(values, "sample_weight")
+    if matrix.shape != (rows, 1):
+        raise ValueError(
+            f"sample_weight needs one value for each of {rows} rows, not shape {np.shape(values)}"
+        )
+    weights: Floats = np.require(matrix[:, 0], np.float64, "CA")
+    if not (weights.min() >= 0 and weights.max() <= MAX_WEIGHT):
+        row = np.argmin((weights >= 0) & (weights <= MAX_WEIGHT))
+        raise ValueError(
+            f"sample_weight has {weights[row]} at row {first_row + row}; "
+            f"weights must be finite, not negative, and at most {MAX_WEIGHT:g}"
+        )
+    return weights
+
+
+def as_count(value: Any, name: str, least: int = 1) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be a whole number, not {value!r}")
+    count = operator.index(value)
+    if count < least:
+        raise ValueError(f"{name} must be at least {least}, not {count}")
+    return count
+
+
+def as_k(k: Any, rows: int) -> int:
+    count = as_count(k, "k")
+    if count > rows:
+        raise ValueError(f"k is {count}, but X has only {rows} rows; choose a smaller k")
+    return count
+
+
+def check_choice(value: Any, name: str, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def is_cosine(metric: str) -> bool:
+    check_choice(metric, "metric", ("euclidean", "cosine"))
+    return metric == "cosine"
+
+
+def as_generator(seed: Seed) -> np.random.Generator:
+    if seed is not None and not isinstance(seed, np.random.Generator):
+        seed = as_count(seed, "seed", least=0)
+    return np.random.default_rng(seed)

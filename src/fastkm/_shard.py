@@ -1,0 +1,146 @@
+"""The seam between the Lloyd driver and wherever the rows are, and the shard for one array."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from . import _core
+from ._inputs import bad_value_error
+from ._types import Floats, Indices, Labels, Matrix
+
+_BLOCK_ROWS = 1 << 21  # per-row temporaries are made for this many rows at a time
+
+
+class FarRows(NamedTuple):
+    """Rows of positive weight that lie off their centres."""
+
+    indices: Indices
+    values: Floats
+    weights: Floats
+    labels: Labels
+    distances: Floats  # the deciding ones
+    cutoff: float  # every row that is farther than this is here
+
+
+def join_far_rows(parts: list[FarRows]) -> FarRows:
+    *arrays, cutoffs = zip(*parts, strict=True)
+    indices, values, weights, labels, distances = map(np.concatenate, arrays)
+    return FarRows(indices, values, weights, labels, distances, max(cutoffs))
+
+
+class Shard(Protocol):
+    """Rows that can take a Lloyd step. Distances are squared; under `unit`, between directions."""
+
+    n: int
+    d: int
+    unit: bool
+    threads: int
+    grid: _core.Grid
+
+    def begin(self, k: int, renumber: Labels | None = None) -> None:
+        """Starts a run with k centres. With `renumber`, each row keeps label renumber[old]."""
+
+    def step(self, centers: Floats) -> int:
+        """Assigns every row, and counts those of positive weight whose label changed."""
+
+    def totals(self) -> Floats:
+        """Each cluster's exact sums on the grid; the last column counts rows of positive weight."""
+
+    def inertia(self) -> float:
+        """The weighted sum of distances at the last step."""
+
+    def farthest(self, count: int) -> FarRows:
+        """At least the `count` rows farthest from their centres, or all that are off them."""
+
+    def labels(self) -> Any:
+        """The labels of the last step, where the rows are. The next step may overwrite them."""
+
+    def sizes(self) -> Indices:
+        """The rows in each cluster."""
+
+    def take(self, indices: Indices) -> Floats:
+        """The values of some rows."""
+
+
+class LocalShard:
+    """One array in this process, in memory or mapped, prepared once for any number of runs."""
+
+    def __init__(
+        self,
+        matrix: Matrix,
+        weights: Floats | None,
+        unit: bool,
+        threads: int,
+        memory_limit: int,
+        first_row: int = 0,
+    ) -> None:
+        self.n, self.d = matrix.shape
+        self.matrix, self.weights, self.unit, self.threads = matrix, weights, unit, threads
+        self.memory_limit, self.first_row = memory_limit, first_row
+        try:
+            self.rows = _core.Rows(matrix, weights, unit, memory_limit, threads)
+        except _core.BadValue:
+            raise bad_value_error(matrix, "X", unit, first_row) from None
+        self.grid = _core.Grid(self.n, self.d, *self.rows.ranges())
+
+    def begin(self, k: int, renumber: Labels | None = None) -> None:
+        labels = np.full(self.n, -1, np.int32) if renumber is None else renumber[self.labels()]
+        self._run = _core.Shard(self.rows, k, self.grid, labels, self.threads)
+
+    def step(self, centers: Floats) -> int:
+        self._centers, self._inertia = centers, -1.0
+        return self._run.step(centers)
+
+    def totals(self) -> Floats:
+        return self._run.totals
+
+    def labels(self) -> Labels:
+        return self._run.labels
+
+    def sizes(self) -> Indices:
+        if self.weights is None:
+            return self.totals()[:, -1].astype(np.int64)
+        return _core.count_labels(self.labels(), len(self._centers), self.threads)
+
+    def take(self, indices: Indices) -> Floats:
+        return _core.read_rows(self.matrix[indices], self.unit)
+
+    def inertia(self) -> float:
+        if self._inertia < 0:
+            self._inertia = _core.inertia(
+                self.matrix, self.weights, self.unit, self._centers, self.labels(), self.threads
+            )
+        return self._inertia
+
+    def distances(self, rows: slice = slice(None)) -> Floats:
+        """Each row's distance to its centre."""
+        labels = self.labels()[rows]
+        distances = np.empty(len(labels))
+        _core.inertia(
+            self.matrix[rows], None, self.unit, self._centers, labels, self.threads, distances
+        )
+        return distances
+
+    def farthest(self, count: int) -> FarRows:
+        starts = range(0, self.n, _BLOCK_ROWS)
+        return join_far_rows([self._farthest_in_block(start, count) for start in starts])
+
+    def _farthest_in_block(self, start: int, count: int) -> FarRows:
+        block = slice(start, start + _BLOCK_ROWS)
+        distances = self.distances(block)
+        if self.weights is not None:
+            distances[self.weights[block] == 0] = 0
+        # The maxima of `count` stretches are reached by at least that many rows.
+        stretches = min(len(distances), 4 * count)
+        peaks = np.maximum.reduceat(distances, np.arange(stretches) * (len(distances) // stretches))
+        least = float(np.sort(peaks)[-count]) if count < len(distances) else 0.0
+        slack = 1e-9  # covers the gap between these distances and the deciding ones
+        indices = start + np.flatnonzero(distances > least * (1 - 2 * slack))
+        values, labels = self.take(indices), self.labels()[indices]
+        weights = np.ones(len(indices)) if self.weights is None else self.weights[indices]
+        deciding = _core.deciding_distances(values, self._centers, labels)
+        return FarRows(
+            self.first_row + indices, values, weights, labels, deciding, least * (1 - slack)
+        )

@@ -1,0 +1,45 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from fastkm import _core
+from fastkm.io import read_idx
+
+SHIPPED = Path(__file__).parents[1] / "examples" / "data"
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not os.environ.get("FASTKM_DATA"):
+        pytest.skip("FASTKM_DATA does not name the folder of data sets with known answers")
+    return Path(os.environ["FASTKM_DATA"])
+
+
+@pytest.fixture(scope="session")
+def digits():
+    return read_idx(SHIPPED / "t10k-images-idx3-ubyte.gz")
+
+
+@pytest.fixture
+def blobs():
+    """Three blobs of 300 rows, in order, with σ = 0.1."""
+    centers = np.repeat([[0, 0], [1, 0], [0, 1]], 300, axis=0)
+    return centers + np.random.default_rng(0).normal(0, 0.1, (900, 2))
+
+
+@pytest.fixture(params=_core.available_isas())
+def isa(request):
+    before = _core.isa()
+    _core.select_isa(request.param)
+    yield request.param
+    _core.select_isa(before)
+
+
+@pytest.fixture(params=[("float", 1), ("float", 5), ("screen", 1), ("screen", 5)], ids=str)
+def engine(request, isa):
+    """Each instruction set, with each first filter, with one and with several bounds per row."""
+    _core.force_method(*request.param)
+    yield
+    _core.force_method("auto", 0)
