@@ -4,7 +4,7 @@
 // lives. Each `*_create` has a `*_destroy`, which accepts NULL. Nothing here prints or aborts.
 // Centres are row-major float64. Weights are finite and non-negative, or NULL for all ones.
 //
-// Threads. A fk_rows or fk_model may be used by many callers at once; a fk_shard by one.
+// Threads. A fk_model may be used by many callers at once; a fk_rows and its shards by one.
 // No result depends on the number of threads.
 #pragma once
 
@@ -24,7 +24,7 @@ typedef enum {
 typedef enum { FK_FLOAT64, FK_FLOAT32, FK_FLOAT16, FK_UINT8 } fk_type;
 
 // The first filter. The answers are the same; tests force each one.
-typedef enum { FK_AUTO, FK_FLOAT_TILE, FK_BYTE_SCREEN } fk_method;
+typedef enum { FK_AUTO, FK_FLOAT_TILE, FK_BYTE_SCREEN, FK_BOXES } fk_method;
 
 typedef struct {
     const char *data;
@@ -106,7 +106,7 @@ typedef struct fk_shard fk_shard;
 
 // `labels` (n) holds earlier labels or -1; `totals` (k x grid.width) holds zeros. Each step keeps
 // both up to date. `groups` is the number of lower bounds per row, or 0 to let the engine choose.
-fk_status fk_shard_create(const fk_rows *rows, int64_t k, const fk_grid *grid, int64_t groups,
+fk_status fk_shard_create(fk_rows *rows, int64_t k, const fk_grid *grid, int64_t groups,
                           int threads, int32_t *labels, double *totals, fk_shard **shard);
 void fk_shard_destroy(fk_shard *shard);
 

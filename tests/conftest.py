@@ -37,7 +37,7 @@ def isa(request):
     _core.select_isa(before)
 
 
-@pytest.fixture(params=[("float", 1), ("float", 5), ("screen", 1), ("screen", 5)], ids=str)
+@pytest.fixture(params=[("float", 1), ("float", 5), ("screen", 1), ("screen", 5), ("boxes", 0)], ids=str)
 def engine(request, isa):
     """Each instruction set, with each first filter, with one and with several bounds per row."""
     _core.force_method(*request.param)

@@ -45,10 +45,13 @@ struct fk_rows {
     fk_method method;
     bool screen;
     int64_t spare_bytes; // what the codes left of the memory limit
+    fk_tree *trees;      // planted by the first step that wants them
+    int64_t tree_count;
 };
 
 // ---- method.c ----
 
+bool fk_prefers_forest(const fk_rows *rows);
 // Whether to start with the screen. `reused` says that each row's codes serve many passes.
 bool fk_prefers_screen(fk_method method, const fk_matrix *matrix, int64_t k, bool reused);
 // The cycles that the screen cost beyond what the float tile would have.
@@ -89,6 +92,25 @@ void fk_accumulate(const fk_accumulator *sums, const fk_matrix *matrix, fk_moves
                    void *buffer);
 // Brings `totals` up to date.
 fk_status fk_collect(fk_accumulator *sums, fk_team *team);
+
+// ---- forest.c ----
+
+typedef struct {
+    const fk_rows *rows;
+    const fk_accumulator *sums;
+    int32_t *labels;
+    int threads;
+    fk_scratch memories, scratch; // by tree; by thread
+    const double *centers;
+    bool first_step;
+    _Atomic int64_t changed;
+} fk_forest_run;
+
+int64_t fk_forest_bytes(const fk_matrix *matrix);
+fk_status fk_init_forest_run(fk_forest_run *run, fk_arena *arena, fk_rows *rows,
+                             const fk_accumulator *sums, int32_t *labels, fk_team *team);
+fk_status fk_step_forest(fk_forest_run *run, const double *centers, bool first_step, fk_team *team,
+                         int64_t *changed);
 
 // ---- pass.c ----
 

@@ -5,14 +5,21 @@
 #include "engine.h"
 
 #define TUNE(name, value) (getenv(#name) ? atoi(getenv(#name)) : value)
-#define SCREEN_MIN_COLUMNS TUNE(SMC,40)
+#define FOREST_MIN_ROWS TUNE(FMR,512)
+#define SCREEN_MIN_COLUMNS TUNE(SMC,64)
 #define SCREEN_MAX_COLUMNS 65536 // a 32-bit dot product of codes cannot overflow
 #define ONE_PASS_MIN_CENTERS 48  // fewer do not repay encoding a row for one use
-#define GROUP_MIN_WORDS TUNE(GMW,2400)     // per row and group; less is lost in packing and bookkeeping
+#define GROUP_MIN_WORDS TUNE(GMW,1000)     // per row and group; less is lost in packing and bookkeeping
 #define GROUP_CACHE_BYTES (128 << 10)
-#define CHUNK_CACHE_BYTES (TUNE(CCB,384) << 10)
+#define CHUNK_CACHE_BYTES (TUNE(CCB,768) << 10)
 
 static int64_t words_for(int64_t d, bool screen) { return screen ? fk_divide_up(d, 4) : d; }
+
+bool fk_prefers_forest(const fk_rows *rows) {
+    const fk_matrix *matrix = &rows->source.matrix;
+    const bool wanted = rows->method == FK_AUTO ? matrix->n >= FOREST_MIN_ROWS : rows->method == FK_BOXES;
+    return wanted && matrix->d <= FK_BOX_COLUMNS && fk_forest_bytes(matrix) <= rows->spare_bytes;
+}
 
 bool fk_prefers_screen(fk_method method, const fk_matrix *matrix, int64_t k, bool reused) {
     if (matrix->d > SCREEN_MAX_COLUMNS || method != FK_AUTO)

@@ -21,14 +21,15 @@ typedef struct {
 
 struct fk_shard {
     fk_arena arena;
-    const fk_rows *rows;
+    fk_rows *rows;
     int64_t k, groups;
     int32_t *labels;
     fk_accumulator sums;
     plan plan;
+    fk_forest_run forest;
 };
 
-fk_status fk_shard_create(const fk_rows *rows, int64_t k, const fk_grid *grid, int64_t groups,
+fk_status fk_shard_create(fk_rows *rows, int64_t k, const fk_grid *grid, int64_t groups,
                           int threads, int32_t *labels, double *totals, fk_shard **created) {
     const fk_matrix *matrix = &rows->source.matrix;
     fk_arena arena = {0};
@@ -110,8 +111,20 @@ static fk_status run(fk_shard *shard, fk_pass *pass, fk_team *team) {
     return status == FK_OK ? fk_collect(&shard->sums, team) : status;
 }
 
+static fk_status step_forest(fk_shard *shard, const double *centers, bool first, fk_team *team,
+                             int64_t *changed) {
+    fk_status status = first ? fk_init_forest_run(&shard->forest, &shard->arena, shard->rows,
+                                                  &shard->sums, shard->labels, team)
+                             : FK_OK;
+    if (status == FK_OK)
+        status = fk_step_forest(&shard->forest, centers, first, team, changed);
+    return status == FK_OK ? fk_collect(&shard->sums, team) : status;
+}
+
 fk_status fk_shard_step(fk_shard *shard, const double *centers, const double *previous,
                         fk_team *team, int64_t *changed) {
+    if (fk_prefers_forest(shard->rows))
+        return step_forest(shard, centers, !previous, team, changed);
     const fk_source *source = &shard->rows->source;
     plan *p = &shard->plan;
     fk_pass pass = {.span = fk_all_rows(&source->matrix), .add_all = !previous};

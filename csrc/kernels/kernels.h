@@ -151,6 +151,35 @@ typedef struct {
     double *least_gain, *most_gain; // by candidate; added to
 } fk_trial;
 
+#define FK_BOX_COLUMNS 4 // the widest rows that go into trees
+
+typedef struct {
+    float low[FK_BOX_COLUMNS], high[FK_BOX_COLUMNS];
+    int32_t first, count;
+    int32_t children; // the index of the first of two, or 0 in a leaf
+} fk_node;
+
+// A run of rows, sorted in space.
+typedef struct {
+    fk_span span;
+    float *columns; // d of them in the frame, then each row's position in the span as an int32
+    int64_t stride;
+    fk_node *nodes;
+    int32_t node_count, node_capacity;
+} fk_tree;
+
+// One step on one tree. `sorted_labels` and each node's owner last between steps, and start at -1.
+typedef struct {
+    const double *centers;
+    int64_t k;
+    int32_t *sorted_labels, *owners;
+    int64_t moved;
+    int32_t *moved_position, *moved_to;
+} fk_box_search;
+
+// Room for the shrinking lists of candidates on the way down a tree.
+static inline int64_t fk_stack_entries(int64_t k) { return 6 * fk_round_up(k, FK_PAD) + 528; }
+
 // The rounding constants of a grid's limbs.
 #define FK_MAX_LIMBS 192
 typedef struct {
@@ -205,6 +234,10 @@ typedef struct {
     void (*try_candidates)(const fk_source *, const fk_codebook *, fk_trial *, void *scratch);
     // Lists the rows of a run whose flags hold `bit`, and counts them. Flags are padded.
     int64_t (*list_flagged)(const uint32_t *flags, fk_span, uint32_t bit, int64_t *rows);
+
+    void (*build_tree)(const fk_matrix *, const fk_frame *, fk_tree *, void *scratch);
+    void (*search_tree)(const fk_matrix *, const fk_frame *, const fk_tree *, fk_box_search *,
+                        void *stack);
 
     void (*move_rows)(const fk_matrix *, const fk_limbs *, fk_moves, void *buffer, double *totals);
     // Returns the cluster's weight, and writes nothing if that is zero.

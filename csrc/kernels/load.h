@@ -15,6 +15,13 @@
      : (type) == FK_FLOAT16 ? body(FK_FLOAT16, __VA_ARGS__)                                        \
                             : body(FK_UINT8, __VA_ARGS__))
 
+// The same for a constant width of 1 to 4 columns.
+#define BY_SHORT_WIDTH(d, body, ...)                                                               \
+    ((d) == 1   ? body(1, __VA_ARGS__)                                                             \
+     : (d) == 2 ? body(2, __VA_ARGS__)                                                             \
+     : (d) == 3 ? body(3, __VA_ARGS__)                                                             \
+                : body(4, __VA_ARGS__))
+
 // Runs `body(..., column, count)` over d columns; in all but the last call, count is constant.
 #define BY_COLUMNS(d, body, ...)                                                                   \
     do {                                                                                           \

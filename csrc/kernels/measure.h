@@ -44,9 +44,28 @@ static void scan(const fk_matrix *matrix, fk_span span, void *buffer, double *la
     *smallest = nextafter(-max_double_lane(-seen.smallest), INFINITY);
 }
 
+// squared_distance for up to four columns, in the same order, without its reduction across lanes.
+INLINE void short_distances(int64_t d, fk_type type, const fk_matrix *matrix, fk_span span,
+                            const double *centers, const int32_t *labels, double *out) {
+    for (int64_t i = 0; i < span.count; i++) {
+        const char *row = row_address(matrix, fk_row_at(span, i));
+        const double *center = centers + (labels ? labels[i] : 0) * d;
+        double halves[2] = {0, 0};
+        UNROLL for (int64_t column = 0; column < d; column++) {
+            const double gap = load_one(type, row + column * fk_type_size(type)) - center[column];
+            halves[column % 2] = column < 2 ? gap * gap : halves[column % 2] + gap * gap;
+        }
+        out[i] = halves[0] + halves[1];
+    }
+}
+
 INLINE void distances_as(fk_type type, const fk_matrix *shared, fk_span span, const double *centers,
                          const int32_t *labels, void *buffer, double *out) {
     const fk_matrix matrix = *shared;
+    if (matrix.d <= 4 && !fk_is_gathered(&matrix)) {
+        BY_SHORT_WIDTH(matrix.d, short_distances, type, &matrix, span, centers, labels, out);
+        return;
+    }
     for (int64_t i = 0; i < span.count; i++) {
         if (span.list && i + 2 < span.count)
             fk_prefetch_row(&matrix, span.list[i + 2]);
@@ -62,14 +81,17 @@ __attribute__((nonnull(3))) static void distances(const fk_matrix *matrix, fk_sp
 }
 
 // The distance that defines a label: float64, in column order, without FMA.
-static double deciding_distance(const fk_matrix *matrix, int64_t row, const double *center,
-                                void *buffer) {
-    const double *values = buffer;
-    gather_row(matrix, row, buffer);
+INLINE double ordered_distance(const double *row, const double *center, int64_t d) {
     double sum = 0;
-    for (int64_t column = 0; column < matrix->d; column++) {
-        const double gap = values[column] - center[column];
+    for (int64_t column = 0; column < d; column++) {
+        const double gap = row[column] - center[column];
         sum += gap * gap;
     }
     return sum;
+}
+
+static double deciding_distance(const fk_matrix *matrix, int64_t row, const double *center,
+                                void *buffer) {
+    gather_row(matrix, row, buffer);
+    return ordered_distance(buffer, center, matrix->d);
 }

@@ -108,44 +108,67 @@ static void pack_codes(const row_reader *reader, const int32_t *positions, panel
 }
 
 // `kept` is a constant of at least `count`, so that the unused part of the transpose folds away.
-INLINE void pack_float_block(fk_type type, const char *const rows[LANES], const fk_frame *frame,
-                             panel *out, int vector, int64_t column, int64_t count, int kept) {
+INLINE vfloat pack_float_block(fk_type type, const char *const rows[LANES], const char *const *ahead,
+                               const fk_frame *frame, panel *out, int vector, int64_t column,
+                               int64_t count, int kept) {
     vint block[LANES];
     UNROLL for (int lane = 0; lane < LANES; lane++) {
         block[lane] =
             (vint)load_in_frame(type, rows[lane], frame->origin, frame->scale, column, count);
+        for (int64_t byte = 0; byte < kept * fk_type_size(type); byte += 64)
+            __builtin_prefetch(ahead[lane] + column * fk_type_size(type) + byte);
     }
     transpose(block);
-    vfloat squares = {0};
+    vfloat squares[2] = {{0}, {0}};
     UNROLL for (int i = 0; i < kept; i++) {
         out->words[column + i][vector] = block[i];
-        squares = vfma((vfloat)block[i], (vfloat)block[i], squares);
+        squares[i % 2] = vfma((vfloat)block[i], (vfloat)block[i], squares[i % 2]);
     }
-    out->terms[vector].squared_norm += squares;
+    return squares[0] + squares[1];
 }
 
-INLINE void pack_floats_as(fk_type type, const row_reader *reader, const int32_t *positions,
-                           panel *out, int vector) {
-    const fk_matrix matrix = reader->source->matrix;
-    const fk_frame frame = *reader->source->frame;
-    const int64_t d = matrix.d;
-    const char *rows[LANES];
-    UNROLL for (int lane = 0; lane < LANES; lane++) {
-        rows[lane] = view_row(type, &matrix, fk_row_at(reader->span, positions[lane]),
-                              reader->gathered + lane * d);
-    }
-    if (d >= 8) {
-        for (int lane = 0; lane < LANES; lane++)
-            fk_prefetch_row(&matrix, fk_row_at(reader->span, positions[lane + PANEL_ROWS]));
-    }
-    out->terms[vector].squared_norm = splat(0);
+INLINE void pack_floats_as(fk_type type, const char *const rows[LANES], const char *const *ahead,
+                           int64_t d, const fk_frame *shared, panel *out, int vector) {
+    const fk_frame frame = *shared;
+    vfloat squares = {0};
     int64_t column = 0;
     for (; column + LANES <= d; column += LANES)
-        pack_float_block(type, rows, &frame, out, vector, column, LANES, LANES);
-    if (d - column > 4)
-        pack_float_block(type, rows, &frame, out, vector, column, d - column, LANES);
-    else if (d > column)
-        pack_float_block(type, rows, &frame, out, vector, column, d - column, 4);
+        squares += pack_float_block(type, rows, ahead, &frame, out, vector, column, LANES, LANES);
+    // One branch for each width of load, so that none is left inside the block.
+    const int64_t rest = d - column;
+    if (rest > 8 && LANES > 8)
+        squares += pack_float_block(type, rows, ahead, &frame, out, vector, column, rest, LANES);
+    else if (rest > 4 && LANES > 4)
+        squares += pack_float_block(type, rows, ahead, &frame, out, vector, column, rest, fk_min(8, LANES));
+    else if (rest > 2)
+        squares += pack_float_block(type, rows, ahead, &frame, out, vector, column, rest, 4);
+    else if (rest > 0)
+        squares += pack_float_block(type, rows, ahead, &frame, out, vector, column, rest, 2);
+    out->terms[vector].squared_norm = squares;
+}
+
+INLINE void find_rows(const row_reader *reader, const int32_t *positions, const char **rows) {
+    const fk_matrix matrix = reader->source->matrix;
+    const fk_span span = reader->span;
+    if (span.list) {
+        for (int lane = 0; lane < LANES; lane++)
+            rows[lane] = row_address(&matrix, span.list[positions[lane]]);
+    } else {
+        for (int lane = 0; lane < LANES; lane++)
+            rows[lane] = row_address(&matrix, span.first) + positions[lane] * matrix.row_stride;
+    }
+}
+
+static void pack_floats(const row_reader *reader, const int32_t *positions, panel *out, int vector) {
+    const fk_matrix *matrix = &reader->source->matrix;
+    const char *rows[LANES], *ahead[LANES];
+    find_rows(reader, positions, rows);
+    find_rows(reader, positions + PANEL_ROWS, ahead);
+    for (int lane = 0; fk_is_gathered(matrix) && lane < LANES; lane++)
+        rows[lane] = view_row(FK_FLOAT64, matrix, fk_row_at(reader->span, positions[lane]),
+                              reader->gathered + lane * matrix->d);
+    BY_TYPE(fk_read_type(matrix), pack_floats_as, rows, ahead, matrix->d, reader->source->frame, out,
+            vector);
 }
 
 // A list of positions is padded for packing: the rows of the next panel are prefetched.
@@ -158,12 +181,11 @@ INLINE void pad_positions(int32_t *positions, int64_t count) {
 
 static void pack_panel(const row_reader *reader, bool screen, const int32_t *positions, int vectors,
                        panel *out) {
-    const fk_type type = fk_read_type(&reader->source->matrix);
     for (int vector = 0; vector < vectors; vector++, positions += LANES) {
         if (screen)
             pack_codes(reader, positions, out, vector);
         else
-            BY_TYPE(type, pack_floats_as, reader, positions, out, vector);
+            pack_floats(reader, positions, out, vector);
     }
 }
 

@@ -1,4 +1,5 @@
 // One instruction set's kernels. CMake compiles this file once for each, with FK_ISA as its name.
+#include "boxes.h"
 #include "search.h"
 #include "totals.h"
 #include "trial.h"
@@ -20,6 +21,8 @@ const fk_kernels FK_FOR_ISA(fk_kernels) = {
     .search = search_chunk,
     .try_candidates = try_candidates,
     .list_flagged = list_flagged,
+    .build_tree = build_tree,
+    .search_tree = search_tree,
     .move_rows = move_rows,
     .mean = mean,
     .pairs32 = &FK_FOR_ISA(fk_pairs32),

@@ -61,14 +61,14 @@ INLINE void move_scalar(const transfer *t, double x, int64_t at) {
         t->from[at] -= x;
 }
 
-INLINE void move_rows_as(fk_type type, const fk_matrix *shared, const fk_limbs *limbs,
-                         fk_moves moves, void *buffer, double *totals) {
+INLINE void move_rows_of_width(int64_t d, fk_type type, const fk_matrix *shared,
+                               const fk_limbs *limbs, fk_moves moves, void *buffer, double *totals) {
     const fk_matrix matrix = *shared;
     const fk_grid grid = limbs->grid;
     transfer t = {limbs->values, grid.value_limbs, limb_stride(&grid), 1, NULL, NULL};
     for (int64_t i = 0; i < moves.span.count; i++) {
         const int64_t row = fk_row_at(moves.span, i);
-        if (moves.span.list && i + 2 < moves.span.count)
+        if (d > 4 && moves.span.list && i + 2 < moves.span.count)
             fk_prefetch_row(&matrix, moves.span.list[i + 2]);
         t.weight = moves.weights ? moves.weights[row] : 1;
         if (t.weight == 0)
@@ -76,7 +76,7 @@ INLINE void move_rows_as(fk_type type, const fk_matrix *shared, const fk_limbs *
         t.from = moves.from && moves.from[i] >= 0 ? totals + moves.from[i] * grid.width : NULL;
         t.to = totals + moves.to[i] * grid.width;
         const char *values = view_row(type, &matrix, row, buffer);
-        BY_COLUMNS(matrix.d, move_columns, type, values, &t);
+        BY_COLUMNS(d, move_columns, type, values, &t);
         double rest = t.weight;
         for (int limb = 0; limb < grid.weight_limbs; limb++) {
             const double part = (rest + limbs->weights[limb]) - limbs->weights[limb];
@@ -85,6 +85,14 @@ INLINE void move_rows_as(fk_type type, const fk_matrix *shared, const fk_limbs *
         }
         move_scalar(&t, 1, grid.width - 1);
     }
+}
+
+INLINE void move_rows_as(fk_type type, const fk_matrix *matrix, const fk_limbs *limbs,
+                         fk_moves moves, void *buffer, double *totals) {
+    if (matrix->d <= 4)
+        BY_SHORT_WIDTH(matrix->d, move_rows_of_width, type, matrix, limbs, moves, buffer, totals);
+    else
+        move_rows_of_width(matrix->d, type, matrix, limbs, moves, buffer, totals);
 }
 
 static void move_rows(const fk_matrix *matrix, const fk_limbs *limbs, fk_moves moves, void *buffer,

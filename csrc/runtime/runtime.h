@@ -34,12 +34,12 @@ typedef struct {
     int64_t stride;
 } fk_scratch;
 
-static inline fk_scratch fk_allocate_scratch(fk_arena *arena, int threads, int64_t bytes) {
+static inline fk_scratch fk_allocate_scratch(fk_arena *arena, int64_t threads, int64_t bytes) {
     const int64_t stride = fk_round_up(bytes, 128);
     return (fk_scratch){fk_allocate(arena, threads, (size_t)stride), stride};
 }
 
-static inline void *fk_scratch_of(fk_scratch scratch, int thread) {
+static inline void *fk_scratch_of(fk_scratch scratch, int64_t thread) {
     return scratch.base + thread * scratch.stride;
 }
 

@@ -15,6 +15,8 @@ INLINE vint load_bytes(const void *from, int64_t count) {
     // A narrow load crosses fewer cache lines.
     if (count <= 16)
         return (vint)_mm512_zextsi128_si512(_mm_maskz_loadu_epi8((__mmask16)mask, from));
+    if (count <= 32)
+        return (vint)_mm512_zextsi256_si512(_mm256_maskz_loadu_epi8((__mmask32)mask, from));
     return (vint)_mm512_maskz_loadu_epi8(mask, from);
 }
 

@@ -104,7 +104,9 @@ def default_threads():
 
 def force_method(method, groups):
     global forced_method, forced_groups
-    forced_method = {"auto": FK_AUTO, "float": FK_FLOAT_TILE, "screen": FK_BYTE_SCREEN}[method]
+    forced_method = {
+        "auto": FK_AUTO, "float": FK_FLOAT_TILE, "screen": FK_BYTE_SCREEN, "boxes": FK_BOXES
+    }[method]
     forced_groups = groups
 
 

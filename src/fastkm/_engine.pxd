@@ -11,7 +11,7 @@ cdef extern from "fastkm.h" nogil:
     ctypedef enum fk_type:
         FK_FLOAT64, FK_FLOAT32, FK_FLOAT16, FK_UINT8
     ctypedef enum fk_method:
-        FK_AUTO, FK_FLOAT_TILE, FK_BYTE_SCREEN
+        FK_AUTO, FK_FLOAT_TILE, FK_BYTE_SCREEN, FK_BOXES
 
     ctypedef struct fk_matrix:
         const char *data
@@ -53,7 +53,7 @@ cdef extern from "fastkm.h" nogil:
     void fk_rows_ranges(const fk_rows *, fk_range *, fk_range *)
     fk_status fk_seed(const fk_rows *, int64_t, int, uint64_t, bool, fk_team *, double *, int64_t *)
 
-    fk_status fk_shard_create(const fk_rows *, int64_t, const fk_grid *, int64_t, int, int32_t *,
+    fk_status fk_shard_create(fk_rows *, int64_t, const fk_grid *, int64_t, int, int32_t *,
                               double *, fk_shard **)
     void fk_shard_destroy(fk_shard *)
     fk_status fk_shard_step(fk_shard *, const double *, const double *, fk_team *, int64_t *)

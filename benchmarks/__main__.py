@@ -1,0 +1,49 @@
+"""python -m benchmarks [SUITE] [--only PATTERN] [--write]: races fastkm against its peers."""
+
+import argparse
+import json
+import os
+import re
+import sys
+from importlib import import_module
+from pathlib import Path
+
+from . import harness, report
+
+SUITES = ["lloyd", "grid", "calls", "scaling"]
+RAW = Path(__file__).parents[1] / "build" / "benchmarks"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("suite", nargs="?", default="lloyd", choices=SUITES)
+    parser.add_argument("--only", default="", help="run the cases whose name matches this")
+    parser.add_argument("--write", action="store_true", help="update docs/performance.md")
+    parser.add_argument("--keep-peers", action="store_true", help="reuse their last timings")
+    parser.add_argument("--worker", nargs=2, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    suite = import_module(f"benchmarks.{options.suite}")
+    cases = [case for case in suite.cases() if re.search(options.only, case.name)]
+    if options.worker:
+        harness.work(cases, options.worker[0], Path(options.worker[1]))
+        return
+
+    section = "-".join(filter(None, [options.suite, os.environ.get("FASTKM_ISA")]))
+    (RAW / section).mkdir(parents=True, exist_ok=True)
+    results: harness.Results = {case.name: {} for case in cases}
+    for contender in dict.fromkeys(name for case in cases for name in case.contenders):
+        output = RAW / section / f"{contender}.json"
+        if contender.startswith(harness.OURS) or not options.keep_peers:
+            print(f"timing {contender}", file=sys.stderr)
+            harness.run_contender([options.suite, "--only", options.only], contender, output)
+        for name, timing in json.loads(output.read_text()).items():
+            if name in results:
+                results[name][contender] = harness.Timing(**timing)
+    text = suite.report(results, report.DOCS if options.write else RAW)
+    print(text)
+    if options.write:
+        report.write_section(section, text)
+
+
+if __name__ == "__main__":
+    main()
