@@ -10,7 +10,7 @@ from pathlib import Path
 
 from . import harness, report
 
-SUITES = ["lloyd", "grid", "calls", "scaling"]
+SUITES = ["lloyd", "grid", "calls", "scaling", "default", "default_grid", "sipu"]
 RAW = Path(__file__).parents[1] / "build" / "benchmarks"
 
 

@@ -40,7 +40,9 @@ def _seeding(k: int) -> Case:
         PEER: lambda X, seed: cluster.kmeans_plusplus(X, k, random_state=seed)[0],
     }
     load = partial(datasets.load, "mnist")
-    return Case(f"`kmeans_plusplus`, mnist, k = {k}", load, contenders, inertia, 20 if k < 99 else 3)
+    return Case(
+        f"`kmeans_plusplus`, mnist, k = {k}", load, contenders, inertia, 20 if k < 99 else 3
+    )
 
 
 def cases() -> Iterator[Case]:
@@ -55,7 +57,11 @@ def cases() -> Iterator[Case]:
         PEER: lambda f, _: f.theirs.transform(f.X),
     }
     for name, k in (("mnist", 256), ("mnist", 10), ("pca16", 64), ("geo", 100)):
-        for call, contenders in (("predict", predict), ("assign", assign), ("transform", transform)):
+        for call, contenders in (
+            ("predict", predict),
+            ("assign", assign),
+            ("transform", transform),
+        ):
             yield Case(f"`{call}`, {name}, k = {k}", partial(_fitted, name, k), contenders)
     yield Case("`predict`, one mnist row, k = 256", partial(_fitted, "mnist", 256, 1), predict)
     small = {

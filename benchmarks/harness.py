@@ -9,7 +9,7 @@ import subprocess
 import sys
 import time
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -27,6 +27,7 @@ class Case:
     contenders: Mapping[str, Callable[[Any, int], Any]]
     score: Callable[[Any, Any], float] | None = None
     seeds: int = 1  # one: the best of several runs; more: the mean of one run for each
+    once: Collection[str] = ()  # contenders too slow for more than one seed
     patience: float = REPEAT_SECONDS  # how long to keep repeating a quick call
 
 
@@ -68,7 +69,7 @@ def measure(case: Case, contender: str) -> Timing:
     before = _resident_bytes("VmRSS")
     runs = [timed(0)]
     extra_bytes = _resident_bytes("VmHWM") - before
-    if case.seeds > 1:
+    if case.seeds > 1 and contender not in case.once:
         runs = runs if runs[0][0] > 5 * REPEAT_SECONDS else []
         runs += [timed(seed) for seed in range(len(runs), case.seeds)]
         seconds = statistics.mean(run[0] for run in runs)
@@ -83,7 +84,9 @@ def measure(case: Case, contender: str) -> Timing:
 
 def work(cases: Iterable[Case], contender: str, output: Path) -> None:
     warnings.simplefilter("ignore")
-    timings = {case.name: measure(case, contender) for case in cases if contender in case.contenders}
+    timings = {
+        case.name: measure(case, contender) for case in cases if contender in case.contenders
+    }
     blas = _blas_kernels()
     output.write_text(json.dumps({name: asdict(t) | {"blas": blas} for name, t in timings.items()}))
 

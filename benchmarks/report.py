@@ -35,7 +35,7 @@ def contenders_of(results: Results) -> list[str]:
     return list(dict.fromkeys(name for timings in results.values() for name in timings))
 
 
-def time_table(results: Results, score_format: str = "") -> str:
+def time_table(results: Results, score_format: str = "", leads_over: Sequence[str] = ()) -> str:
     """One row for each case; with a format, each time is followed by its mean score."""
 
     def cell(timing: Timing | None) -> str:
@@ -44,12 +44,19 @@ def time_table(results: Results, score_format: str = "") -> str:
         score = f"; {mean_score(timing):{score_format}}" if score_format and timing.scores else ""
         return duration(timing.seconds) + score
 
+    def leads(timings: dict[str, Timing]) -> str:
+        peers = [timings[name].seconds for name in leads_over if name in timings]
+        ratios = [seconds / timings[OURS].seconds for seconds in peers] or [lead(timings)]
+        return "; ".join(f"**{ratio:.1f}x**" for ratio in ratios)
+
     names = contenders_of(results)
     rows = [
-        [case, *(cell(timings.get(name)) for name in names), f"**{lead(timings):.1f}x**"]
+        [case, *(cell(timings.get(name)) for name in names), leads(timings)]
         for case, timings in results.items()
     ]
-    return markdown(["", *names, "Lead"], rows)
+    return markdown(
+        ["", *names, " over ".join(filter(None, ["Lead", "; ".join(leads_over)]))], rows
+    )
 
 
 def blas_note(results: Results) -> str:

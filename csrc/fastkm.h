@@ -100,6 +100,11 @@ void fk_rows_ranges(const fk_rows *rows, fk_range *values, fk_range *weights);
 fk_status fk_seed(const fk_rows *rows, int64_t count, int trials, uint64_t seed, bool first,
                   fk_team *team, double *closest, int64_t *chosen);
 
+// Splits each cluster of the listed rows across its longest axis. `halves` (2 x k x d) gets the
+// means of the two sides, and `shares` (k) the second side's share of the weight.
+fk_status fk_bisect(const fk_rows *rows, const int64_t *list, const int32_t *labels, int64_t count,
+                    int64_t k, fk_team *team, double *halves, double *shares);
+
 // ---- Lloyd steps on one shard of rows ----
 
 typedef struct fk_shard fk_shard;
@@ -115,10 +120,18 @@ void fk_shard_destroy(fk_shard *shard);
 fk_status fk_shard_step(fk_shard *shard, const double *centers, const double *previous,
                         fk_team *team, int64_t *changed);
 
-// Assigns only the `count` rows listed: labels[i] is that of batch[i], and the totals are theirs.
+typedef struct {
+    const int64_t *rows;
+    int64_t count;
+    const double *centers;
+    double prior;         // the weight of each centre in its own next mean
+    double *next_centers; // out
+    double *distances;    // out, unless NULL: by position, for rows of positive weight
+} fk_batch;
+
+// A mini-batch step: labels[i] becomes that of the i-th row listed, and the totals are not used.
 // A shard runs batches or steps, never both.
-fk_status fk_shard_batch(fk_shard *shard, const double *centers, const int64_t *batch,
-                         int64_t count, fk_team *team);
+fk_status fk_shard_batch(fk_shard *shard, const fk_batch *batch, fk_team *team);
 
 // ---- Fixed centres ----
 
@@ -129,9 +142,13 @@ fk_status fk_model_create(const double *centers, int64_t k, const fk_matrix *lik
                           fk_team *team, fk_model **model);
 void fk_model_destroy(fk_model *model);
 
-// Each row's nearest centre and, unless NULL, its squared distance and second-nearest centre.
+// Each row's nearest centre and, unless NULL, its squared distance.
 fk_status fk_model_assign(const fk_model *model, const fk_matrix *matrix, fk_team *team,
-                          int32_t *labels, double *distances, int32_t *runners_up);
+                          int32_t *labels, double *distances);
+
+// For each of at least two centres, the nearest other one.
+fk_status fk_neighbours(const double *centers, int64_t k, int64_t d, fk_team *team,
+                        int32_t *neighbours);
 
 // Each row's squared distance to its centre (unless NULL), and their weighted sum.
 fk_status fk_inertia(const fk_matrix *matrix, const double *weights, const double *centers,

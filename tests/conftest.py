@@ -22,6 +22,11 @@ def digits():
     return read_idx(SHIPPED / "t10k-images-idx3-ubyte.gz")
 
 
+@pytest.fixture(scope="session")
+def digit_labels():
+    return read_idx(SHIPPED / "t10k-labels-idx1-ubyte.gz")
+
+
 @pytest.fixture
 def blobs():
     """Three blobs of 300 rows, in order, with σ = 0.1."""
@@ -37,7 +42,9 @@ def isa(request):
     _core.select_isa(before)
 
 
-@pytest.fixture(params=[("float", 1), ("float", 5), ("screen", 1), ("screen", 5), ("boxes", 0)], ids=str)
+@pytest.fixture(
+    params=[("float", 1), ("float", 5), ("screen", 1), ("screen", 5), ("boxes", 0)], ids=str
+)
 def engine(request, isa):
     """Each instruction set, with each first filter, with one and with several bounds per row."""
     _core.force_method(*request.param)

@@ -72,7 +72,9 @@ def test_assign_and_transform(isa, dtype, d, k):
     np.testing.assert_allclose(distances, squared.min(axis=1), rtol=1e-13)
     transformed = result.transform(X)
     assert transformed.dtype == (np.float64 if dtype == np.float64 else np.float32)
-    np.testing.assert_allclose(transformed, squared**0.5, rtol=1e-9 if dtype == np.float64 else 1e-4)
+    np.testing.assert_allclose(
+        transformed, squared**0.5, rtol=1e-9 if dtype == np.float64 else 1e-4
+    )
 
 
 def test_predict_explains_a_wrong_width(blobs):

@@ -54,6 +54,8 @@ struct fk_rows {
 bool fk_prefers_forest(const fk_rows *rows);
 // Whether to start with the screen. `reused` says that each row's codes serve many passes.
 bool fk_prefers_screen(fk_method method, const fk_matrix *matrix, int64_t k, bool reused);
+// How many planes of 8-bit codes each centre gets.
+int fk_center_planes(int64_t k, int64_t d);
 // The cycles that the screen cost beyond what the float tile would have.
 double fk_screen_excess(const fk_tally *tally, int64_t d);
 // The cycles to compare rows with every centre.
@@ -67,7 +69,8 @@ int64_t fk_chunk_rows(const fk_codebook *book, int64_t rows, int threads);
 // ---- codebook.c, groups.c ----
 
 // A codebook of at most `groups` groups, with the centres in label order.
-fk_codebook fk_allocate_codebook(fk_arena *arena, int64_t k, int64_t d, bool screen, int64_t groups);
+fk_codebook fk_allocate_codebook(fk_arena *arena, int64_t k, int64_t d, bool screen,
+                                 int64_t groups);
 // Reorders the slots so that each group holds centres that are near each other.
 fk_status fk_group_centers(fk_codebook *book, const double *centers, fk_team *team);
 // With `previous`, only centres that moved are encoded again, and `drift` says how far.
@@ -92,6 +95,17 @@ void fk_accumulate(const fk_accumulator *sums, const fk_matrix *matrix, fk_moves
                    void *buffer);
 // Brings `totals` up to date.
 fk_status fk_collect(fk_accumulator *sums, fk_team *team);
+
+// One cluster's next centre, in which the previous one has weight `prior`. Returns the rows'
+// weight.
+double fk_next_center(const fk_grid *grid, const double *totals, const double *previous,
+                      double prior, bool unit, double *center);
+
+// ---- clusters.c ----
+
+// The update half of fk_shard_batch.
+fk_status fk_nudge_centers(const fk_accumulator *sums, const fk_rows *rows, const fk_batch *batch,
+                           const int32_t *labels, fk_team *team);
 
 // ---- forest.c ----
 

@@ -29,7 +29,8 @@ static fk_status plant_forest(fk_rows *rows, fk_team *team) {
     const fk_matrix *matrix = &rows->source.matrix;
     const int64_t wanted = fk_round_up(fk_divide_up(matrix->n, TREE_ROWS_MAX), 2 * team->threads);
     const int64_t count = fk_clamp(matrix->n / TREE_ROWS_MIN, 1, wanted);
-    const int64_t size = fk_divide_up(matrix->n, count), stride = fk_round_up(size, FK_PAD) + FK_PAD;
+    const int64_t size = fk_divide_up(matrix->n, count),
+                  stride = fk_round_up(size, FK_PAD) + FK_PAD;
     const int64_t capacity = 1 + size / ROWS_PER_NODE, floats = stride * (matrix->d + 1);
     fk_tree *trees = fk_allocate(&rows->arena, count, sizeof *trees);
     fk_node *nodes = fk_allocate(&rows->arena, count * capacity, sizeof *nodes);
@@ -42,7 +43,8 @@ static fk_status plant_forest(fk_rows *rows, fk_team *team) {
     for (int64_t i = 0; status == FK_OK && i < count; i++) {
         const int64_t first = matrix->n / count * i + fk_min(i, matrix->n % count);
         const fk_span span = {NULL, first, matrix->n / count + (i < matrix->n % count)};
-        trees[i] = (fk_tree){span, columns + i * floats, stride, nodes + i * capacity, 0, (int32_t)capacity};
+        trees[i] = (fk_tree){span, columns + i * floats, stride, nodes + i * capacity,
+                             0,    (int32_t)capacity};
     }
     rows->trees = trees;
     if (status == FK_OK)
@@ -61,7 +63,8 @@ fk_status fk_init_forest_run(fk_forest_run *run, fk_arena *arena, fk_rows *rows,
     const int64_t stack = fk_stack_entries(sums->k) * (rows->source.matrix.d + 1);
     *run = (fk_forest_run){.rows = rows, .sums = sums, .labels = labels};
     run->threads = (int)fk_min(sums->threads, rows->tree_count);
-    run->memories = fk_allocate_scratch(arena, rows->tree_count, 4 * (tree->stride + tree->node_capacity));
+    run->memories =
+        fk_allocate_scratch(arena, rows->tree_count, 4 * (tree->stride + tree->node_capacity));
     run->scratch = fk_allocate_scratch(arena, run->threads, 4 * (2 * tree->stride + stack));
     return arena->failed ? FK_NO_MEMORY : FK_OK;
 }
@@ -86,11 +89,13 @@ static void apply_moves(fk_forest_run *run, const fk_tree *tree, const fk_box_se
                 __builtin_prefetch(matrix->data + row * matrix->row_stride);
         }
         if (!run->first_step)
-            fk_accumulate(run->sums, matrix, (fk_moves){{rows, 0, count}, weights, from, to}, thread, buffer);
+            fk_accumulate(run->sums, matrix, (fk_moves){{rows, 0, count}, weights, from, to},
+                          thread, buffer);
     }
     if (run->first_step)
-        fk_accumulate(run->sums, matrix, (fk_moves){tree->span, weights, NULL, run->labels + tree->span.first},
-                      thread, buffer);
+        fk_accumulate(run->sums, matrix,
+                      (fk_moves){tree->span, weights, NULL, run->labels + tree->span.first}, thread,
+                      buffer);
     atomic_fetch_add(&run->changed, changed);
 }
 
@@ -98,7 +103,8 @@ static void step_tree(void *context, int64_t index, int thread) {
     fk_forest_run *run = context;
     const fk_source *source = &run->rows->source;
     const fk_tree *tree = run->rows->trees + index;
-    int32_t *memory = fk_scratch_of(run->memories, index), *scratch = fk_scratch_of(run->scratch, thread);
+    int32_t *memory = fk_scratch_of(run->memories, index),
+            *scratch = fk_scratch_of(run->scratch, thread);
     if (run->first_step)
         memset(memory, -1, (size_t)(4 * (tree->stride + tree->node_count)));
     fk_box_search search = {.centers = run->centers,
@@ -107,7 +113,8 @@ static void step_tree(void *context, int64_t index, int thread) {
                             .owners = memory + tree->stride,
                             .moved_position = scratch,
                             .moved_to = scratch + tree->stride};
-    fk_cpu()->search_tree(&source->matrix, source->frame, tree, &search, scratch + 2 * tree->stride);
+    fk_cpu()->search_tree(&source->matrix, source->frame, tree, &search,
+                          scratch + 2 * tree->stride);
     apply_moves(run, tree, &search, thread);
 }
 

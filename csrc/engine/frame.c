@@ -8,7 +8,14 @@
 #include "engine.h"
 
 #define SAMPLE_ROWS 64
+#define MEAN_ROWS 1024 // the origin's error adds to every centre's norm, and so to its margin
+#define MEAN_SHARE 32
 #define BULK 16 // times the median squared distance
+
+// Uneven offsets keep a sample out of step with periodic data.
+static int64_t sampled_row(int64_t n, int64_t count, int64_t index) {
+    return index * (n / count) + index * index * 7919 % (n / count);
+}
 
 static int index_of_median(const double *values, int count) {
     int order[SAMPLE_ROWS] = {0};
@@ -34,10 +41,11 @@ static double find_bulk(const fk_matrix *sample, fk_span span, void *buffer, dou
     double typical = squared[index_of_median(squared, count)], members = 0;
     for (int i = 0; i < count && typical == 0; i++) // most rows are the same
         typical = squared[i];
-    for (int i = 0; i < count; i++) {
-        if (!(squared[i] <= BULK * typical))
+    const int64_t averaged = fk_clamp(sample->n / MEAN_SHARE, count, MEAN_ROWS);
+    for (int64_t i = 0; i < averaged; i++) {
+        cpu->read_rows(sample, (fk_span){NULL, sampled_row(sample->n, averaged, i), 1}, row);
+        if (!(fk_squared_gap(row, pivot, sample->d) <= BULK * typical))
             continue;
-        cpu->read_rows(sample, fk_subspan(span, i, 1), row);
         members++;
         for (int64_t column = 0; column < sample->d; column++)
             origin[column] += row[column];
@@ -80,11 +88,8 @@ fk_frame *fk_choose_frame(fk_arena *arena, const fk_matrix *sample, fk_type type
 
     int64_t rows[SAMPLE_ROWS];
     const fk_span span = {rows, 0, fk_min(sample->n, fk_min(12 + sample->n / 32, SAMPLE_ROWS))};
-    for (int64_t i = 0; i < span.count; i++) {
-        // Uneven offsets keep the sample out of step with periodic data.
-        const int64_t stretch = sample->n / span.count;
-        rows[i] = i * stretch + i * i * 7919 % stretch;
-    }
+    for (int64_t i = 0; i < span.count; i++)
+        rows[i] = sampled_row(sample->n, span.count, i);
     const double typical = find_bulk(sample, span, buffer, origin.wide);
 
     const bool narrow = type != FK_FLOAT64;

@@ -58,7 +58,8 @@ static void split_part(void *context, int64_t part, int thread) {
             average(job, side ? middle : first, side ? end : middle, pole);
             fk_cpu()->distances(&job->centers, span, pole, NULL, NULL, job->distances + first);
             for (int64_t i = first; i < end; i++) {
-                const double lean = side ? job->ranks[i].lean - job->distances[i] : job->distances[i];
+                const double lean =
+                    side ? job->ranks[i].lean - job->distances[i] : job->distances[i];
                 job->ranks[i] = (ranked){isnan(lean) ? 0 : lean, job->order[i]};
             }
         }

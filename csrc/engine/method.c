@@ -1,23 +1,22 @@
 // Every choice of method, made from shapes and counts. None of them can change a result.
 //
 // Costs are rough cycles on one core. The constants were set on the grid and race benchmarks.
-#include <stdlib.h>
 #include "engine.h"
 
-#define TUNE(name, value) (getenv(#name) ? atoi(getenv(#name)) : value)
-#define FOREST_MIN_ROWS TUNE(FMR,512)
-#define SCREEN_MIN_COLUMNS TUNE(SMC,64)
+#define FOREST_MIN_ROWS 512
+#define SCREEN_MIN_COLUMNS 64
 #define SCREEN_MAX_COLUMNS 65536 // a 32-bit dot product of codes cannot overflow
 #define ONE_PASS_MIN_CENTERS 48  // fewer do not repay encoding a row for one use
-#define GROUP_MIN_WORDS TUNE(GMW,1000)     // per row and group; less is lost in packing and bookkeeping
+#define GROUP_MIN_WORDS 1000     // per row and group; less is lost in packing and bookkeeping
 #define GROUP_CACHE_BYTES (128 << 10)
-#define CHUNK_CACHE_BYTES (TUNE(CCB,768) << 10)
+#define CHUNK_CACHE_BYTES (768 << 10)
 
 static int64_t words_for(int64_t d, bool screen) { return screen ? fk_divide_up(d, 4) : d; }
 
 bool fk_prefers_forest(const fk_rows *rows) {
     const fk_matrix *matrix = &rows->source.matrix;
-    const bool wanted = rows->method == FK_AUTO ? matrix->n >= FOREST_MIN_ROWS : rows->method == FK_BOXES;
+    const bool wanted =
+        rows->method == FK_AUTO ? matrix->n >= FOREST_MIN_ROWS : rows->method == FK_BOXES;
     return wanted && matrix->d <= FK_BOX_COLUMNS && fk_forest_bytes(matrix) <= rows->spare_bytes;
 }
 
@@ -30,10 +29,16 @@ bool fk_prefers_screen(fk_method method, const fk_matrix *matrix, int64_t k, boo
     return reused || k * speedup >= 4 * ONE_PASS_MIN_CENTERS;
 }
 
+// With few centres the tile waits on memory, so finer centres spare close calls at no cost.
+int fk_center_planes(int64_t k, int64_t d) {
+    const bool fits = d * FK_PLANE_RATIO <= SCREEN_MAX_COLUMNS;
+    return fits && k <= fk_cpu()->tile_centers ? 2 : 1;
+}
+
 static double tile_cost(double rows, double pairs, int64_t d, bool screen) {
     const fk_kernels *cpu = fk_cpu();
     const double operations = screen ? (double)d / cpu->screen_speedup + 8 : (double)d + 3;
-    return pairs * operations / (2 * cpu->lanes) + rows * (12 + (double)words_for(d, screen) * 0.6);
+    return pairs * operations / (2 * cpu->lanes) + rows * (12 + (double)words_for(d, screen) * 0.7);
 }
 
 double fk_dense_cost(int64_t rows, int64_t k, int64_t d, bool screen) {
@@ -42,8 +47,8 @@ double fk_dense_cost(int64_t rows, int64_t k, int64_t d, bool screen) {
 
 double fk_screen_excess(const fk_tally *tally, int64_t d) {
     const double rows = (double)tally->rows, pairs = (double)tally->filtered;
-    const double close_calls = (double)tally->close_rows * (100 + (double)d * 0.8) +
-                               (double)tally->refined * (40 + (double)d * 3 / fk_cpu()->lanes);
+    const double close_calls = (double)tally->close_rows * (60 + (double)d * 0.7) +
+                               (double)tally->refined * (30 + (double)d * 3 / fk_cpu()->lanes);
     return tile_cost(rows, pairs, d, true) + close_calls - tile_cost(rows, pairs, d, false);
 }
 
@@ -54,7 +59,7 @@ int64_t fk_cache_groups(int64_t k, int64_t d, bool screen) {
 int64_t fk_bound_groups(int64_t k, int64_t d, bool screen) {
     const int64_t worthwhile = k * (words_for(d, screen) + 4) / GROUP_MIN_WORDS;
     // Bounds stay under a tenth of a wide float32 matrix.
-    return fk_clamp(fk_min(worthwhile, k / TUNE(MGS,12)), 1, fk_max(TUNE(MG,16), d / 12));
+    return fk_clamp(fk_min(worthwhile, k / 12), 1, fk_max(16, d / 12));
 }
 
 int64_t fk_chunk_rows(const fk_codebook *book, int64_t rows, int threads) {

@@ -9,7 +9,8 @@ struct fk_model {
 };
 
 static fk_status make_codebook(fk_arena *arena, const fk_frame *frame, const double *centers,
-                               int64_t k, int64_t d, bool screen, fk_team *team, fk_codebook *book) {
+                               int64_t k, int64_t d, bool screen, fk_team *team,
+                               fk_codebook *book) {
     *book = fk_allocate_codebook(arena, k, d, screen, fk_cache_groups(k, d, screen));
     return arena->failed ? FK_NO_MEMORY : fk_encode_centers(book, frame, centers, NULL, NULL, team);
 }
@@ -38,8 +39,8 @@ void fk_model_destroy(fk_model *model) {
         fk_release(&model->arena);
 }
 
-fk_status fk_model_assign(const fk_model *model, const fk_matrix *matrix, fk_team *team,
-                          int32_t *labels, double *distances, int32_t *runners_up) {
+static fk_status assign(const fk_model *model, const fk_matrix *matrix, fk_team *team,
+                        int32_t *labels, double *distances, int32_t *runners_up) {
     const fk_source source = {.matrix = *matrix, .frame = model->frame};
     fk_codebook book = model->book;
     const int threads = fk_threads_for(team, fk_dense_cost(matrix->n, book.k, book.d, book.screen));
@@ -50,7 +51,8 @@ fk_status fk_model_assign(const fk_model *model, const fk_matrix *matrix, fk_tea
     if (status == FK_OK && book.screen && model->method == FK_AUTO)
         status = fk_probe_screen(&source, &book, &workspace, team, &too_weak);
     if (status == FK_OK && too_weak) {
-        status = make_codebook(&arena, model->frame, book.centers, book.k, book.d, false, team, &book);
+        status =
+            make_codebook(&arena, model->frame, book.centers, book.k, book.d, false, team, &book);
         workspace = fk_allocate_workspace(&arena, &book, matrix->n, threads);
         status = arena.failed ? FK_NO_MEMORY : status;
     }
@@ -64,5 +66,25 @@ fk_status fk_model_assign(const fk_model *model, const fk_matrix *matrix, fk_tea
     if (status == FK_OK)
         status = fk_run_pass(&pass, team);
     fk_release(&arena);
+    return status;
+}
+
+fk_status fk_model_assign(const fk_model *model, const fk_matrix *matrix, fk_team *team,
+                          int32_t *labels, double *distances) {
+    return assign(model, matrix, team, labels, distances, NULL);
+}
+
+fk_status fk_neighbours(const double *centers, int64_t k, int64_t d, fk_team *team,
+                        int32_t *neighbours) {
+    const fk_matrix matrix = fk_dense_matrix(centers, k, d);
+    fk_model *model;
+    fk_status status = fk_model_create(centers, k, &matrix, FK_FLOAT_TILE, team, &model);
+    if (status != FK_OK)
+        return status;
+    int32_t *nearest = fk_allocate_zeros(&model->arena, k, sizeof *nearest);
+    status = nearest ? assign(model, &matrix, team, nearest, NULL, neighbours) : FK_NO_MEMORY;
+    for (int64_t j = 0; status == FK_OK && j < k; j++)
+        neighbours[j] = nearest[j] == j ? neighbours[j] : nearest[j]; // a copy may come first
+    fk_model_destroy(model);
     return status;
 }

@@ -17,8 +17,8 @@ typedef struct {
 fk_workspace fk_allocate_workspace(fk_arena *arena, const fk_codebook *book, int64_t rows,
                                    int threads) {
     fk_workspace workspace = {threads, fk_chunk_rows(book, rows, threads), {0}};
-    const int64_t bytes = fk_cpu()->scratch_bytes(book->d, book->screen, book->groups,
-                                                  fk_min(workspace.chunk_rows, rows));
+    const int64_t bytes =
+        fk_cpu()->scratch_bytes(book->d, book->screen, book->groups, workspace.chunk_rows);
     workspace.scratch = fk_allocate_scratch(arena, threads, (int64_t)sizeof(worker) + bytes);
     return workspace;
 }

@@ -80,9 +80,9 @@ static fk_status prepare(fk_rows *rows, int64_t memory_limit, fk_team *team) {
     const int threads = fk_threads_for(team, fk_read_cost(matrix->n, matrix->d));
     rows->source.frame = fk_choose_frame(&rows->arena, matrix, fk_read_type(matrix), rows->screen);
     allocate_codes(rows, memory_limit);
-    preparation job = {&rows->source, fk_allocate_scratch(&rows->arena, threads,
-                                                          (int64_t)sizeof(worker) +
-                                                              fk_buffer_bytes(matrix->d))};
+    preparation job = {&rows->source,
+                       fk_allocate_scratch(&rows->arena, threads,
+                                           (int64_t)sizeof(worker) + fk_buffer_bytes(matrix->d))};
     if (rows->arena.failed)
         return FK_NO_MEMORY;
     double largest = 0, smallest = INFINITY;
@@ -98,7 +98,8 @@ static fk_status prepare(fk_rows *rows, int64_t memory_limit, fk_team *team) {
     if (status != FK_OK || !(largest <= FK_MAX_VALUE))
         return status != FK_OK ? status : FK_BAD_VALUE;
     rows->value_range = (fk_range){largest, unit_of(matrix, smallest)};
-    rows->weight_range = rows->weights ? range_of_weights(rows->weights, matrix->n) : (fk_range){1, 1};
+    rows->weight_range =
+        rows->weights ? range_of_weights(rows->weights, matrix->n) : (fk_range){1, 1};
     return FK_OK;
 }
 
@@ -108,7 +109,8 @@ fk_status fk_rows_create(const fk_matrix *matrix, const double *weights, int64_t
     fk_rows *rows = *created = fk_allocate(&arena, 1, sizeof *rows);
     if (!rows)
         return FK_NO_MEMORY;
-    *rows = (fk_rows){.arena = arena, .source.matrix = *matrix, .weights = weights, .method = method};
+    *rows =
+        (fk_rows){.arena = arena, .source.matrix = *matrix, .weights = weights, .method = method};
     rows->screen = fk_prefers_screen(method, matrix, 0, true);
     const fk_status status = prepare(rows, memory_limit, team);
     if (status != FK_OK) {

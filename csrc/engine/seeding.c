@@ -198,8 +198,9 @@ static fk_status choose_winner(seeding *job) {
 static fk_status use_filter(seeding *job, bool screen) {
     const int64_t d = job->matrix->d, rows = fk_min(job->matrix->n, FK_BLOCK_ROWS);
     job->book = fk_allocate_codebook(&job->arena, job->trials, d, screen, 1);
-    job->workers = fk_allocate_scratch(
-        &job->arena, job->threads, (int64_t)sizeof(worker) + fk_cpu()->scratch_bytes(d, screen, 1, rows));
+    job->workers =
+        fk_allocate_scratch(&job->arena, job->threads,
+                            (int64_t)sizeof(worker) + fk_cpu()->scratch_bytes(d, screen, 1, rows));
     for (int thread = 0; !job->arena.failed && thread < job->threads; thread++)
         memset(fk_scratch_of(job->workers, thread), 0, offsetof(worker, rows));
     return job->arena.failed ? FK_NO_MEMORY : FK_OK;
@@ -224,8 +225,8 @@ static fk_status run_round(seeding *job, int64_t *chosen) {
     }
     for (int j = 0; j < job->trials; j++)
         set_candidate(job, j, draw_row(job, potential));
-    fk_status status =
-        fk_encode_centers(&job->book, job->rows->source.frame, job->candidates, NULL, NULL, job->team);
+    fk_status status = fk_encode_centers(&job->book, job->rows->source.frame, job->candidates, NULL,
+                                         NULL, job->team);
     if (status == FK_OK)
         status = each_block(job, filter_block);
     if (status == FK_OK)
@@ -248,7 +249,8 @@ static fk_status choose_first(seeding *job, int64_t *chosen) {
 fk_status fk_seed(const fk_rows *rows, int64_t count, int trials, uint64_t seed, bool first,
                   fk_team *team, double *closest, int64_t *chosen) {
     const fk_matrix *matrix = &rows->source.matrix;
-    seeding job = {.rows = rows, .matrix = matrix, .team = team, .random = seed, .closest = closest};
+    seeding job = {
+        .rows = rows, .matrix = matrix, .team = team, .random = seed, .closest = closest};
     job.trials = (int)fk_clamp(trials, 1, FK_MAX_TRIALS - 1);
     job.threads = fk_threads_for(team, fk_read_cost(matrix->n, matrix->d));
     job.blocks = fk_divide_up(matrix->n, FK_BLOCK_ROWS);

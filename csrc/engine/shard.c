@@ -2,10 +2,6 @@
 //
 // The screen is tried on a few rows first. It is also given up later, once it has lost as many
 // cycles as the dense pass that starting the float tile takes.
-#include <string.h>
-#include <stdio.h>
-#include <stdlib.h>
-
 #include "engine.h"
 
 // What belongs to one method. Its bounds go with it.
@@ -57,7 +53,8 @@ void fk_shard_destroy(fk_shard *shard) {
 // Under a tight memory limit, rows first get fewer bounds each, and then fewer rows get any.
 static int64_t affordable_groups(const fk_shard *shard, bool screen) {
     const fk_matrix *matrix = &shard->rows->source.matrix;
-    const int64_t wanted = shard->groups ? shard->groups : fk_bound_groups(shard->k, matrix->d, screen);
+    const int64_t wanted =
+        shard->groups ? shard->groups : fk_bound_groups(shard->k, matrix->d, screen);
     return fk_clamp(shard->rows->spare_bytes / (4 * matrix->n) - 1, 1, wanted);
 }
 
@@ -75,7 +72,8 @@ static fk_status make_plan(fk_shard *shard, bool screen, bool steps, int64_t cou
     if (steps) {
         const int64_t row_bytes = 4 * (p->book.groups + 1);
         p->bounded = fk_min(count, shard->rows->spare_bytes / row_bytes);
-        p->bounds = fk_allocate(&p->arena, fk_round_up(p->bounded, FK_PANEL_ROWS), (size_t)row_bytes);
+        p->bounds =
+            fk_allocate(&p->arena, fk_round_up(p->bounded, FK_PANEL_ROWS), (size_t)row_bytes);
         p->drift.by_label = fk_allocate_zeros(&p->arena, fk_round_up(k, FK_PAD), sizeof(float));
         p->drift.by_group = fk_allocate(&p->arena, p->book.groups, sizeof(float));
     }
@@ -87,7 +85,8 @@ static fk_status make_plan(fk_shard *shard, bool screen, bool steps, int64_t cou
     bool too_weak = false;
     if (status == FK_OK && screen && shard->rows->method == FK_AUTO && count >= FK_CHUNK_ROWS)
         status = fk_probe_screen(source, &p->book, &p->workspace, team, &too_weak);
-    return status == FK_OK && too_weak ? make_plan(shard, false, steps, count, centers, team) : status;
+    return status == FK_OK && too_weak ? make_plan(shard, false, steps, count, centers, team)
+                                       : status;
 }
 
 static bool screen_has_lost(const fk_shard *shard) {
@@ -102,13 +101,11 @@ static fk_status run(fk_shard *shard, fk_pass *pass, fk_team *team) {
     pass->book = &p->book;
     pass->workspace = &p->workspace;
     pass->labels = shard->labels;
-    pass->sums = &shard->sums;
     pass->weights = shard->rows->weights;
     const fk_status status = fk_run_pass(pass, team);
     if (p->book.screen)
         p->excess = fmax(0, p->excess + fk_screen_excess(&pass->tally, p->book.d));
-    if (getenv("FKDEBUG")) printf("screen %d G %ld rows %ld filtered %.3f close %ld refined %ld changed %ld\n", p->book.screen, p->book.groups, pass->tally.rows, (double)pass->tally.filtered/(double)(pass->span.count*shard->k), pass->tally.close_rows, pass->tally.refined, pass->changed);
-    return status == FK_OK ? fk_collect(&shard->sums, team) : status;
+    return status == FK_OK && pass->sums ? fk_collect(&shard->sums, team) : status;
 }
 
 static fk_status step_forest(fk_shard *shard, const double *centers, bool first, fk_team *team,
@@ -127,10 +124,12 @@ fk_status fk_shard_step(fk_shard *shard, const double *centers, const double *pr
         return step_forest(shard, centers, !previous, team, changed);
     const fk_source *source = &shard->rows->source;
     plan *p = &shard->plan;
-    fk_pass pass = {.span = fk_all_rows(&source->matrix), .add_all = !previous};
+    fk_pass pass = {
+        .span = fk_all_rows(&source->matrix), .sums = &shard->sums, .add_all = !previous};
     fk_status status;
     if (!previous || screen_has_lost(shard)) {
-        status = make_plan(shard, !previous && shard->rows->screen, true, pass.span.count, centers, team);
+        status = make_plan(shard, !previous && shard->rows->screen, true, pass.span.count, centers,
+                           team);
     } else {
         status = fk_encode_centers(&p->book, source->frame, centers, previous, &p->drift, team);
         pass.drift = &p->drift;
@@ -143,15 +142,19 @@ fk_status fk_shard_step(fk_shard *shard, const double *centers, const double *pr
     return status;
 }
 
-fk_status fk_shard_batch(fk_shard *shard, const double *centers, const int64_t *batch,
-                         int64_t count, fk_team *team) {
-    plan *p = &shard->plan;
-    const bool planned = p->book.k > 0, screen = planned ? p->book.screen : shard->rows->screen;
-    const fk_status status =
-        !planned || screen_has_lost(shard)
-            ? make_plan(shard, screen && !planned, false, fk_max(count, FK_CHUNK_ROWS), centers, team)
-            : fk_encode_centers(&p->book, shard->rows->source.frame, centers, NULL, NULL, team);
-    memset(shard->sums.totals, 0, (size_t)(8 * shard->k * shard->sums.limbs.grid.width));
-    fk_pass pass = {.span = {batch, 0, count}, .add_all = true};
-    return status == FK_OK ? run(shard, &pass, team) : status;
+fk_status fk_shard_batch(fk_shard *shard, const fk_batch *batch, fk_team *team) {
+    fk_codebook *book = &shard->plan.book;
+    const bool first = book->k == 0;
+    fk_status status;
+    if (first || screen_has_lost(shard))
+        status = make_plan(shard, first && shard->rows->screen, false, batch->count, batch->centers,
+                           team);
+    else
+        status =
+            fk_encode_centers(book, shard->rows->source.frame, batch->centers, NULL, NULL, team);
+    fk_pass pass = {.span = {batch->rows, 0, batch->count}};
+    if (status == FK_OK)
+        status = run(shard, &pass, team);
+    return status == FK_OK ? fk_nudge_centers(&shard->sums, shard->rows, batch, shard->labels, team)
+                           : status;
 }

@@ -92,8 +92,7 @@ void fk_accumulate(const fk_accumulator *sums, const fk_matrix *matrix, fk_moves
         return;
     }
     for (int64_t i = 0; i < moves.span.count; i++) {
-        if (i + 2 < moves.span.count)
-            fk_prefetch_row(matrix, fk_row_at(moves.span, i + 2));
+        fk_prefetch_after(matrix, moves.span, i);
         const fk_moves one = {fk_subspan(moves.span, i, 1), moves.weights,
                               moves.from ? moves.from + i : NULL, moves.to + i};
         move_under_locks(sums, matrix, one, buffer);
@@ -106,7 +105,8 @@ static void collect_clusters(void *context, int64_t task, int thread) {
     const int64_t width = sums->limbs.grid.width, first = task * TASK_CLUSTERS * width;
     const int64_t end = fk_min((task + 1) * TASK_CLUSTERS, sums->k) * width;
     for (int other = 0; other < sums->threads - 1; other++) {
-        double *restrict delta = fk_scratch_of(sums->deltas, other), *restrict totals = sums->totals;
+        double *restrict delta = fk_scratch_of(sums->deltas, other), *restrict totals =
+                                                                         sums->totals;
         for (int64_t i = first; i < end; i++) {
             totals[i] += delta[i];
             delta[i] = 0;
@@ -133,15 +133,22 @@ typedef struct {
 // A mean that is already a unit vector is left alone, so identical rows keep their exact value.
 // Rows that cancel give no direction, and the centre stays.
 static void project(double *center, const double *previous, int64_t d) {
-    double squared = 0;
-    for (int64_t column = 0; column < d; column++)
-        squared += center[column] * center[column];
-    if (fabs(squared - 1) <= (double)(d + 4) * 0x1p-52)
+    if (fabs(fk_weighted_sum(center, center, d) - 1) <= (double)(d + 4) * 0x1p-52)
         return;
     const fk_matrix direction = {(const char *)center, 1, d, 8 * d, 8, FK_FLOAT64, true};
     fk_cpu()->read_rows(&direction, fk_all_rows(&direction), center);
     if (isnan(center[0]))
         memcpy(center, previous, (size_t)(8 * d));
+}
+
+double fk_next_center(const fk_grid *grid, const double *totals, const double *previous,
+                      double prior, bool unit, double *center) {
+    const double weight = fk_cpu()->mean(grid, totals, prior, previous, center);
+    if (weight == 0)
+        memcpy(center, previous, (size_t)(8 * grid->d));
+    else if (unit)
+        project(center, previous, grid->d);
+    return weight;
 }
 
 static void average_clusters(void *context, int64_t task, int thread) {
@@ -151,11 +158,8 @@ static void average_clusters(void *context, int64_t task, int thread) {
     for (int64_t j = task * TASK_CLUSTERS; j < end; j++) {
         double *center = job->centers + j * d;
         const double *previous = job->previous + j * d;
-        job->weights[j] = fk_cpu()->mean(job->grid, job->totals + j * job->grid->width, center);
-        if (job->weights[j] == 0)
-            memcpy(center, previous, (size_t)(8 * d));
-        else if (job->unit)
-            project(center, previous, d);
+        job->weights[j] = fk_next_center(job->grid, job->totals + j * job->grid->width, previous, 0,
+                                         job->unit, center);
         job->shifts[j] = fk_squared_gap(center, previous, d);
     }
 }

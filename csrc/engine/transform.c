@@ -23,7 +23,8 @@ static void pack_panel(void *context, int64_t panel, int thread) {
 static void transform_rows(void *context, int64_t task, int thread) {
     transformation *job = context;
     const fk_span span = fk_subspan(fk_all_rows(job->matrix), task * TASK_ROWS, TASK_ROWS);
-    if (!job->pairs->distances(job->matrix, span, &job->targets, fk_scratch_of(job->scratch, thread),
+    if (!job->pairs->distances(job->matrix, span, &job->targets,
+                               fk_scratch_of(job->scratch, thread),
                                job->out + span.first * job->row_bytes))
         atomic_store(&job->bad_value, true);
 }
@@ -45,9 +46,11 @@ fk_status fk_transform(const fk_matrix *matrix, const double *centers, int64_t k
     job.scratch = fk_allocate_scratch(&arena, threads, job.pairs->scratch_bytes(d));
     fk_status status = arena.failed ? FK_NO_MEMORY : FK_OK;
     if (status == FK_OK)
-        status = fk_parallel(team, threads, fk_divide_up(k, job.pairs->panel_points), pack_panel, &job);
+        status =
+            fk_parallel(team, threads, fk_divide_up(k, job.pairs->panel_points), pack_panel, &job);
     if (status == FK_OK)
-        status = fk_parallel(team, threads, fk_divide_up(matrix->n, TASK_ROWS), transform_rows, &job);
+        status =
+            fk_parallel(team, threads, fk_divide_up(matrix->n, TASK_ROWS), transform_rows, &job);
     fk_release(&arena);
     return status == FK_OK && job.bad_value ? FK_BAD_VALUE : status;
 }

@@ -58,7 +58,8 @@ INLINE int64_t choose_favourite(int64_t d, const descent *s, const fk_node *node
         entries = choose_less(squared, least, lane_numbers() + i, entries);
         least = vmin(squared, least);
     }
-    return list.first + entries[__builtin_ctz(mask_equal((vint)least, (vint)splat(-max_lane(-least))))];
+    return list.first +
+           entries[__builtin_ctz(mask_equal((vint)least, (vint)splat(-max_lane(-least))))];
 }
 
 // A centre is dropped if it loses to the favourite at the corner that suits it best. The difference
@@ -82,7 +83,8 @@ INLINE shortlist filter_centers(int64_t d, const descent *s, const fk_node *node
         }
         vfloat own = {0}, rival = {0};
         UNROLL for (int64_t column = 0; column < d; column++) {
-            const vfloat center = (vfloat)entry[column], best = splat(*stacked(s, column, favourite));
+            const vfloat center = (vfloat)entry[column],
+                         best = splat(*stacked(s, column, favourite));
             const vfloat corner = (vfloat)choose_less(best, center, (vint)splat(node->high[column]),
                                                       (vint)splat(node->low[column]));
             own = vfma(center - corner, center - corner, own);
@@ -92,7 +94,8 @@ INLINE shortlist filter_centers(int64_t d, const descent *s, const fk_node *node
         const uint32_t mask =
             first_lanes(list.count - i) & ~mask_greater(own, rival + 4 * error * (reach + error));
         UNROLL for (int64_t column = 0; column <= d; column++) {
-            store_vector(stacked(s, column, kept.first + kept.count), compress(mask, entry[column]));
+            store_vector(stacked(s, column, kept.first + kept.count),
+                         compress(mask, entry[column]));
         }
         kept.count += __builtin_popcount(mask);
     }
@@ -193,7 +196,8 @@ static void descend(descent *s, int32_t index, shortlist list) {
 static void search_tree(const fk_matrix *matrix, const fk_frame *frame, const fk_tree *tree,
                         fk_box_search *search, void *stack) {
     const int64_t d = matrix->d;
-    descent s = {matrix, tree, search, stack, fk_stack_entries(search->k), sqrtf(frame->floor), {0}, -1};
+    descent s = {matrix, tree, search, stack, fk_stack_entries(search->k), sqrtf(frame->floor),
+                 {0},    -1};
     for (int32_t label = 0; label < search->k; label++) {
         for (int64_t column = 0; column < d; column++) {
             const double gap = search->centers[label * d + column] - frame->origin.wide[column];

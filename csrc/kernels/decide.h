@@ -18,8 +18,7 @@ static bool is_nearer(const chunk *c, int64_t position, int32_t label, double di
     const int64_t d = c->book->d, row = fk_row_at(c->reader.span, position);
     if (fabs(distance - rival_distance) <= distance * (double)d * 0x1p-50) {
         const fk_matrix *matrix = &c->reader.source->matrix;
-        // The buffer's first half may hold the row that the caller is reading.
-        void *buffer = (char *)c->reader.buffer + fk_buffer_bytes(d) / 2;
+        void *buffer = c->reader.buffer;
         distance = deciding_distance(matrix, row, c->book->centers + label * d, buffer);
         rival_distance = deciding_distance(matrix, row, c->book->centers + rival * d, buffer);
     }
@@ -55,23 +54,40 @@ INLINE void judge(const chunk *c, int64_t position, int32_t label, double distan
     }
 }
 
-INLINE void judge_survivors(fk_type type, const chunk *c, int64_t position, int64_t first_slot,
-                            uint32_t survivors) {
-    const fk_codebook *book = c->book;
-    const char *row = view_row(type, &c->reader.source->matrix, fk_row_at(c->reader.span, position),
-                               c->reader.buffer);
-    c->search->tally.refined += __builtin_popcount(survivors);
-    for (; survivors; survivors &= survivors - 1) {
-        const int32_t label = book->terms[first_slot + __builtin_ctz(survivors)].label;
-        const double *center = book->centers + label * book->d;
-        judge(c, position, label, squared_distance(type, row, center, book->d));
+// Row-centre pairs that wait for float64. Measuring many at once hides the wait for their rows.
+#define QUEUE_LENGTH 256
+typedef struct {
+    int64_t count, rows[QUEUE_LENGTH];
+    int32_t positions[QUEUE_LENGTH], labels[QUEUE_LENGTH];
+} queue;
+
+static void judge_queue(const chunk *c, queue *waiting) {
+    double squared[QUEUE_LENGTH];
+    distances(&c->reader.source->matrix, (fk_span){waiting->rows, 0, waiting->count},
+              c->book->centers, waiting->labels, c->reader.buffer, squared);
+    for (int64_t i = 0; i < waiting->count; i++)
+        judge(c, waiting->positions[i], waiting->labels[i], squared[i]);
+    c->search->tally.refined += waiting->count;
+    waiting->count = 0;
+}
+
+INLINE void enqueue(const chunk *c, queue *waiting, int32_t position, int64_t first_slot,
+                    uint32_t survivors) {
+    if (waiting->count + SURVIVOR_BATCH > QUEUE_LENGTH)
+        judge_queue(c, waiting);
+    const int64_t row = fk_row_at(c->reader.span, position);
+    for (; survivors; survivors &= survivors - 1, waiting->count++) {
+        waiting->rows[waiting->count] = row;
+        waiting->positions[waiting->count] = position;
+        waiting->labels[waiting->count] =
+            c->book->terms[first_slot + __builtin_ctz(survivors)].label;
     }
 }
 
-// Settles one panel against one group, and rebuilds the rows' lower bounds for that group.
-static void decide_panel(const chunk *c, int64_t group, const int32_t *positions, int64_t count) {
+// Queues one panel's survivors in one group, and rebuilds the rows' lower bounds for that group.
+static void find_survivors(const chunk *c, int64_t group, const int32_t *positions, int64_t count,
+                           queue *waiting) {
     const fk_codebook *book = c->book;
-    const fk_matrix *matrix = &c->reader.source->matrix;
     const int vectors = vectors_for(count);
     panel *rows = (panel *)c->panels;
     pack_panel(&c->reader, book->screen, positions, vectors, rows);
@@ -97,12 +113,9 @@ static void decide_panel(const chunk *c, int64_t group, const int32_t *positions
             }
             const int32_t *lanes = positions + v * LANES;
             uint32_t left = first_lanes(count - v * LANES) & ~mask_equal(survivors, (vint){0});
-            while (left) {
+            for (; left; left &= left - 1) {
                 const int lane = __builtin_ctz(left);
-                if (left &= left - 1)
-                    fk_prefetch_row(matrix, fk_row_at(c->reader.span, lanes[__builtin_ctz(left)]));
-                BY_TYPE(fk_read_type(matrix), judge_survivors, c, lanes[lane], slot,
-                        (uint32_t)survivors[lane]);
+                enqueue(c, waiting, lanes[lane], slot, (uint32_t)survivors[lane]);
             }
         }
     }
@@ -121,11 +134,14 @@ static void decide_close_calls(const chunk *c) {
     for (int64_t i = 0; i < count; i++)
         c->verdicts[c->positions[i]] = (verdict){{INFINITY, INFINITY}, {-1, -1}};
 
+    queue waiting;
+    waiting.count = 0;
     for (int64_t group = 0; group < c->book->groups; group++) {
         count = list_rows(c, wanted_by(c, group));
         for (int64_t i = 0; i < count; i += PANEL_ROWS)
-            decide_panel(c, group, c->positions + i, fk_min(PANEL_ROWS, count - i));
+            find_survivors(c, group, c->positions + i, fk_min(PANEL_ROWS, count - i), &waiting);
     }
+    judge_queue(c, &waiting);
 
     count = list_rows(c, c->active);
     for (int64_t i = 0; i < count; i++) {

@@ -92,32 +92,43 @@ INLINE void frame_center(const double *center, const fk_frame *frame, float *val
 }
 
 // Rounds a centre to signed codes, and returns (code origin - origin) . rounded centre.
-static double encode_center_bytes(const fk_frame *frame, int64_t d, const float *values, float top,
-                                  uint8_t *codes, fk_center_terms *terms) {
-    const float step = top / CENTER_CODE_MAX + TINY_STEP;
-    vfloat lost = {0}, sums = {0};
-    vdouble shift = {0};
-    for (int64_t column = 0; column < d; column += LANES) {
-        round_columns(values, 0, step, codes, &lost, column, LANES);
-        const vint bytes = widen_bytes(load_bytes(codes + column, LANES));
-        const vfloat code = __builtin_convertvector((bytes ^ 128) - 128, vfloat);
-        const vwide gap = load_wide_in_frame(FK_FLOAT64, frame->code_origin.wide,
-                                             frame->origin.wide, frame->scale, column, LANES);
-        sums += code; // exact: d * 127 < 2^24
-        shift += gap.low * widen_low(code) + gap.high * widen_high(code);
+static double encode_center_bytes(const fk_codebook *book, const fk_frame *frame, float *values,
+                                  float top, uint8_t *codes, fk_center_terms *terms) {
+    float step = top / CENTER_CODE_MAX + TINY_STEP;
+    double shift = 0, sum = 0; // in the last plane's steps
+    vfloat lost = {0};
+    for (int plane = 0; plane < book->planes; plane++, codes += 4 * book->words) {
+        step /= plane ? FK_PLANE_RATIO : 1;
+        vfloat sums = lost = splat(0);
+        vdouble shifts = {0};
+        for (int64_t column = 0; column < book->d; column += LANES) {
+            const vfloat y = (vfloat)load_vector(values + column);
+            const vfloat shifted = vfma(y, splat(1 / step), splat(ROUNDER)),
+                         code = shifted - ROUNDER;
+            const vfloat rest = vfma(code, splat(-step), y);
+            const vwide gap = load_wide_in_frame(FK_FLOAT64, frame->code_origin.wide,
+                                                 frame->origin.wide, frame->scale, column, LANES);
+            store_low_bytes(codes + column, (vint)shifted);
+            store_vector(values + column, (vint)rest);
+            lost = vfma(rest, rest, lost);
+            sums += code; // exact: d * 127 < 2^24
+            shifts += gap.low * widen_low(code) + gap.high * widen_high(code);
+        }
+        sum = sum * FK_PLANE_RATIO + sum_lanes(sums);
+        shift = shift * FK_PLANE_RATIO + sum_double_lanes(shifts);
     }
-    const float sum = sum_lanes(sums);
     terms->step = -2 * step;
-    terms->sum = -2 * step * sum;
-    terms->first_dot = (DOT_ZERO_POINT - 128) * (int32_t)sum;
-    terms->loss = -2 * length_above(sum_lanes(lost), frame) + 0x1p-22f * terms->norm;
-    return sum_double_lanes(shift) * step;
+    terms->sum = (float)(-2 * step * sum);
+    terms->first_dot =
+        (int32_t)(sum * (DOT_ZERO_POINT - 128) / (book->planes > 1 ? FK_PLANE_RATIO : 1));
+    terms->loss = -2 * length_above(sum_lanes(lost), frame) + 0x1p-21f * terms->norm;
+    return shift * step;
 }
 
 // Fills one slot from the centre that its `label` names.
 static void encode_center(const fk_codebook *book, const fk_frame *frame, int64_t slot,
                           void *buffer) {
-    const int64_t d = book->d, padded = fk_round_up(d, FK_PAD), words = book->words;
+    const int64_t d = book->d, padded = fk_round_up(d, FK_PAD), words = book->planes * book->words;
     const int32_t label = book->terms[slot].label;
     float *values = buffer;
     char *encoded = (char *)(values + padded);
@@ -131,7 +142,7 @@ static void encode_center(const fk_codebook *book, const fk_frame *frame, int64_
         memset(encoded, 0, (size_t)(4 * words));
     } else if (book->screen) {
         terms.norm = -2 * length_above(squared_norm, frame);
-        const double shift = encode_center_bytes(frame, d, values, max_lane(summary.high),
+        const double shift = encode_center_bytes(book, frame, values, max_lane(summary.high),
                                                  (uint8_t *)encoded, &terms);
         terms.bias = (float)(terms.bias - 2 * shift);
     } else {

@@ -12,6 +12,8 @@
 #define FK_CHUNK_ROWS 1024 // the most rows that one kernel call takes
 #define FK_PANEL_ROWS 32   // every kernel set's panel divides this
 #define FK_MAX_TRIALS 32   // the most candidates that one seeding round scores
+#define FK_PLANE_RATIO 16  // the first plane's step over the second's
+#define FK_BISECT_ROWS 192 // the most rows from which a cluster's split is judged
 #define FK_PAD 32          // per-column and per-centre arrays are padded to a multiple of this
 
 static inline int64_t fk_min(int64_t a, int64_t b) { return a < b ? a : b; }
@@ -37,15 +39,6 @@ static inline fk_matrix fk_dense_matrix(const double *data, int64_t n, int64_t d
     return (fk_matrix){(const char *)data, n, d, 8 * d, 8, FK_FLOAT64, false};
 }
 
-// Asks for a row that is needed soon. Scattered rows defeat the hardware's own prefetcher.
-static inline void fk_prefetch_row(const fk_matrix *matrix, int64_t row) {
-    const char *start = matrix->data + row * matrix->row_stride;
-    const int64_t size = fk_type_size(matrix->type);
-    const int64_t bytes = matrix->column_stride == size ? fk_min(matrix->d * size, 4096) : 0;
-    for (int64_t offset = 0; offset < bytes; offset += 64)
-        __builtin_prefetch(start + offset);
-}
-
 // Some rows of a matrix: those listed, or with no list a run from `first`.
 typedef struct {
     const int64_t *list;
@@ -60,6 +53,25 @@ static inline int64_t fk_row_at(fk_span span, int64_t position) {
 static inline fk_span fk_subspan(fk_span span, int64_t position, int64_t count) {
     return (fk_span){span.list ? span.list + position : NULL, span.first + position,
                      fk_min(count, span.count - position)};
+}
+
+// Asks for a row that is needed soon. Scattered rows defeat the hardware's own prefetcher.
+static inline void fk_prefetch_row(const fk_matrix *matrix, int64_t row) {
+    const char *start = matrix->data + row * matrix->row_stride;
+    const int64_t size = fk_type_size(matrix->type);
+    const int64_t bytes = matrix->column_stride == size ? fk_min(matrix->d * size, 4096) : 0;
+    for (int64_t offset = 0; offset < bytes + 63; offset += 64)
+        __builtin_prefetch(start + fk_min(offset, bytes));
+}
+
+// Call before reading each listed row: keeps a few kilobytes of later ones on their way.
+static inline void fk_prefetch_after(const fk_matrix *matrix, fk_span span, int64_t position) {
+    const int64_t ahead = matrix->d <= 64 ? 16 : matrix->d <= 256 ? 8 : 3;
+    for (int64_t i = position ? position + ahead : 1; i <= position + ahead && i < span.count;
+         i++) {
+        if (span.list && span.list[i] != span.list[i - 1])
+            fk_prefetch_row(matrix, span.list[i]);
+    }
 }
 
 // The same values in both precisions, unless rows are read as float64.
@@ -106,13 +118,13 @@ typedef struct {
     const double *centers;
     int64_t k, d;
     bool screen;   // four 8-bit codes to a word, not one float32
-    int64_t words; // per centre
+    int planes;    // a second plane of codes holds what the first one lost
+    int64_t words; // per centre and plane
     int64_t groups, group_size;
-    int32_t *packed;        // [slot / 4][word][slot % 4]
+    int32_t *packed;        // [slot / 4][plane][word][slot % 4]
     fk_center_terms *terms; // by slot
     float *norms, *losses;  // by label
     float *group_of;        // by label
-    float largest_norm, largest_loss;
 } fk_codebook;
 
 // How far the centres moved since the bounds were set, in the frame, rounded up.
@@ -133,7 +145,7 @@ typedef struct {
 typedef struct {
     fk_span span;
     int32_t *labels;       // by position; updated
-    int32_t *runners_up;   // by position, or NULL
+    int32_t *runners_up;   // by position, or NULL; needs the float tile
     float *bounds;         // (1 + groups) per row, in the kernels' own order; or NULL
     const fk_drift *drift; // NULL where the bounds are not yet set
     // Out: the positions whose label changed, and the labels they had.
@@ -218,7 +230,8 @@ typedef struct {
     int lanes, tile_centers, screen_speedup;
 
     void (*read_rows)(const fk_matrix *, fk_span, double *rows);
-    // The largest and the smallest non-zero magnitude; the largest is NaN if any value is not finite.
+    // The largest and the smallest non-zero magnitude; the largest is NaN if any value is not
+    // finite.
     void (*scan)(const fk_matrix *, fk_span, void *buffer, double *largest, double *smallest);
     // Squared distances, with the same bits on every instruction set. NULL labels are all 0.
     void (*distances)(const fk_matrix *, fk_span, const double *centers, const int32_t *labels,
@@ -239,9 +252,15 @@ typedef struct {
     void (*search_tree)(const fk_matrix *, const fk_frame *, const fk_tree *, fk_box_search *,
                         void *stack);
 
+    // The means of the two halves of some listed rows, and the far one's share of their weight.
+    void (*bisect)(const fk_matrix *, const double *weights, double scale, fk_span, void *scratch,
+                   double *near, double *far, double *share);
+
     void (*move_rows)(const fk_matrix *, const fk_limbs *, fk_moves, void *buffer, double *totals);
-    // Returns the cluster's weight, and writes nothing if that is zero.
-    double (*mean)(const fk_grid *, const double *totals, double *mean);
+    // The mean of a cluster's rows and, with weight `prior`, its previous centre. Returns the
+    // rows' weight, and writes nothing if that is zero.
+    double (*mean)(const fk_grid *, const double *totals, double prior, const double *previous,
+                   double *mean);
 
     const fk_pair_kernels *pairs32, *pairs64;
 } fk_kernels;

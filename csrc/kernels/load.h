@@ -86,6 +86,16 @@ INLINE vfloat load_in_frame(fk_type type, const void *row, fk_origin origin, dou
 // With no FMA, the result then has the same bits on every instruction set.
 #define PARTS (16 / LANES)
 
+INLINE double sum_parts(vwide parts[PARTS]) {
+    UNROLL for (int half = PARTS / 2; half > 0; half /= 2) {
+        UNROLL for (int i = 0; i < half; i++) {
+            parts[i].low += parts[i + half].low;
+            parts[i].high += parts[i + half].high;
+        }
+    }
+    return sum_double_lanes(parts[0].low + parts[0].high);
+}
+
 INLINE void add_square_gap(fk_type type, const char *row, const double *center, vwide *part,
                            int64_t column, int64_t count) {
     vwide gap = load_wide(type, row, column, count);
@@ -111,13 +121,7 @@ INLINE double squared_distance(fk_type type, const char *row, const double *cent
         if (column < d)
             add_square_gap(type, row, center, &parts[i], column, fk_min(d - column, LANES));
     }
-    UNROLL for (int half = PARTS / 2; half > 0; half /= 2) {
-        UNROLL for (int i = 0; i < half; i++) {
-            parts[i].low += parts[i + half].low;
-            parts[i].high += parts[i + half].high;
-        }
-    }
-    return sum_double_lanes(parts[0].low + parts[0].high);
+    return sum_parts(parts);
 }
 
 INLINE double load_one(fk_type type, const char *at) {

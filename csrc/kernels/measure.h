@@ -66,11 +66,14 @@ INLINE void distances_as(fk_type type, const fk_matrix *shared, fk_span span, co
         BY_SHORT_WIDTH(matrix.d, short_distances, type, &matrix, span, centers, labels, out);
         return;
     }
+    const char *row = NULL;
     for (int64_t i = 0; i < span.count; i++) {
-        if (span.list && i + 2 < span.count)
-            fk_prefetch_row(&matrix, span.list[i + 2]);
-        const char *row = view_row(type, &matrix, fk_row_at(span, i), buffer);
-        out[i] = squared_distance(type, row, centers + (labels ? labels[i] : 0) * matrix.d, matrix.d);
+        if (span.list)
+            fk_prefetch_after(&matrix, span, i);
+        if (!span.list || i == 0 || span.list[i] != span.list[i - 1])
+            row = view_row(type, &matrix, fk_row_at(span, i), buffer);
+        out[i] =
+            squared_distance(type, row, centers + (labels ? labels[i] : 0) * matrix.d, matrix.d);
     }
 }
 

@@ -90,8 +90,9 @@ static void pack_codes(const row_reader *reader, const int32_t *positions, panel
         const int64_t position = positions[lane], row = fk_row_at(reader->span, position);
         rows[lane] = codes_at(reader, position);
         ahead[lane] = codes_at(reader, positions[lane + PANEL_ROWS]);
-        block[lane] = load_bytes(row < source->coded ? source->terms + row : reader->terms + position,
-                                 sizeof(fk_row_terms));
+        block[lane] =
+            load_bytes(row < source->coded ? source->terms + row : reader->terms + position,
+                       sizeof(fk_row_terms));
     }
     transpose(block);
     const vfloat loss = (vfloat)block[2], squared_norm = (vfloat)block[3];
@@ -108,9 +109,9 @@ static void pack_codes(const row_reader *reader, const int32_t *positions, panel
 }
 
 // `kept` is a constant of at least `count`, so that the unused part of the transpose folds away.
-INLINE vfloat pack_float_block(fk_type type, const char *const rows[LANES], const char *const *ahead,
-                               const fk_frame *frame, panel *out, int vector, int64_t column,
-                               int64_t count, int kept) {
+INLINE vfloat pack_float_block(fk_type type, const char *const rows[LANES],
+                               const char *const *ahead, const fk_frame *frame, panel *out,
+                               int vector, int64_t column, int64_t count, int kept) {
     vint block[LANES];
     UNROLL for (int lane = 0; lane < LANES; lane++) {
         block[lane] =
@@ -139,7 +140,8 @@ INLINE void pack_floats_as(fk_type type, const char *const rows[LANES], const ch
     if (rest > 8 && LANES > 8)
         squares += pack_float_block(type, rows, ahead, &frame, out, vector, column, rest, LANES);
     else if (rest > 4 && LANES > 4)
-        squares += pack_float_block(type, rows, ahead, &frame, out, vector, column, rest, fk_min(8, LANES));
+        squares += pack_float_block(type, rows, ahead, &frame, out, vector, column, rest,
+                                    fk_min(8, LANES));
     else if (rest > 2)
         squares += pack_float_block(type, rows, ahead, &frame, out, vector, column, rest, 4);
     else if (rest > 0)
@@ -159,7 +161,8 @@ INLINE void find_rows(const row_reader *reader, const int32_t *positions, const 
     }
 }
 
-static void pack_floats(const row_reader *reader, const int32_t *positions, panel *out, int vector) {
+static void pack_floats(const row_reader *reader, const int32_t *positions, panel *out,
+                        int vector) {
     const fk_matrix *matrix = &reader->source->matrix;
     const char *rows[LANES], *ahead[LANES];
     find_rows(reader, positions, rows);
@@ -167,8 +170,8 @@ static void pack_floats(const row_reader *reader, const int32_t *positions, pane
     for (int lane = 0; fk_is_gathered(matrix) && lane < LANES; lane++)
         rows[lane] = view_row(FK_FLOAT64, matrix, fk_row_at(reader->span, positions[lane]),
                               reader->gathered + lane * matrix->d);
-    BY_TYPE(fk_read_type(matrix), pack_floats_as, rows, ahead, matrix->d, reader->source->frame, out,
-            vector);
+    BY_TYPE(fk_read_type(matrix), pack_floats_as, rows, ahead, matrix->d, reader->source->frame,
+            out, vector);
 }
 
 // A list of positions is padded for packing: the rows of the next panel are prefetched.

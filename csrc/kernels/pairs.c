@@ -60,7 +60,8 @@ static int64_t scratch_bytes(int64_t d) {
 }
 
 INLINE point_panel *panel_at(const fk_targets *targets, int64_t panel) {
-    return (point_panel *)((char *)targets->packed + packed_bytes(panel * PANEL_POINTS, targets->d));
+    return (point_panel *)((char *)targets->packed +
+                           packed_bytes(panel * PANEL_POINTS, targets->d));
 }
 
 INLINE void stage_columns(fk_type type, const char *row, const fk_frame *frame, row_tile *tile,
@@ -96,7 +97,8 @@ static void pack(const fk_targets *targets, int64_t panel, void *scratch) {
         stage_row(FK_FLOAT64, &points, point, targets->frame, scratch, tile, 0);
         out[lane] = tile->squared_norms[0];
         for (int64_t column = 0; column < d; column++)
-            out[(column + 1) * PANEL_POINTS + lane] = tile->blocks[column / LANES][0][column % LANES];
+            out[(column + 1) * PANEL_POINTS + lane] =
+                tile->blocks[column / LANES][0][column % LANES];
     }
 }
 
@@ -156,7 +158,8 @@ INLINE bool measure_tile(bool differences, const fk_matrix *matrix, fk_span span
                          const fk_targets *targets, const row_tile *tile, void *buffer, real *out) {
     const int64_t d = targets->d, count = targets->count;
     const bool unit = matrix->unit;
-    const real share = least_share(differences, d, unit), unscale = (real)(1 / targets->frame->scale);
+    const real share = least_share(differences, d, unit),
+               unscale = (real)(1 / targets->frame->scale);
     bool finite = true;
     for (int64_t first = 0; first < count; first += PANEL_POINTS) {
         const point_panel *points = panel_at(targets, first / PANEL_POINTS);
@@ -169,7 +172,8 @@ INLINE bool measure_tile(bool differences, const fk_matrix *matrix, fk_span span
             for (int64_t r = 0; r < span.count; r++) {
                 const vreal norms = points->squared_norms[v] + tile->squared_norms[r];
                 const vreal squared = differences ? sums[r][v] : norms - 2 * sums[r][v];
-                const vreal result = unit ? squared * unscale * unscale / 2 : root(squared) * unscale;
+                const vreal result =
+                    unit ? squared * unscale * unscale / 2 : root(squared) * unscale;
                 const uint32_t sound = real_greater(squared, norms * share + UNDERFLOW_FLOOR) &
                                        real_greater(splat_real(INFINITY), result);
                 real *to = out + r * count + point;

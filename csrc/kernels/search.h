@@ -29,9 +29,8 @@ static void filter_group(const chunk *c, int64_t group, int64_t count, bool kept
             const vfloat lower = lower_bound(&frame, row, best[v].first);
             const vfloat second = lower_bound(&frame, row, best[v].second);
             vfloat upper;
-            if (c->search->runners_up) // must reach the second nearest too, whichever that is
-                upper = upper_bound(book->screen, &frame, row, second, splat(book->largest_norm),
-                                    splat(book->largest_loss));
+            if (c->search->runners_up) // must reach the second nearest too
+                upper = upper_bound(false, &frame, row, second, second, second);
             else if (book->screen)
                 upper = upper_bound(true, &frame, row, lower,
                                     lookup(book->norms, book->k, best[v].label),
@@ -129,9 +128,8 @@ static void search_chunk(const fk_source *source, const fk_codebook *book, fk_se
         c.bounds = (vfloat *)search->bounds;
     for (int64_t v = 0; v < c.vectors; v++) {
         const int32_t *labels = search->labels + v * LANES;
-        c.labels[v] = c.old_labels[v] = (v + 1) * LANES <= rows
-                                            ? load_vector(labels)
-                                            : load_bytes(labels, 4 * (rows % LANES));
+        c.labels[v] = c.old_labels[v] =
+            (v + 1) * LANES <= rows ? load_vector(labels) : load_bytes(labels, 4 * (rows % LANES));
         c.active[v] = real_lanes(&c, v);
     }
 

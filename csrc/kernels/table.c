@@ -1,4 +1,5 @@
 // One instruction set's kernels. CMake compiles this file once for each, with FK_ISA as its name.
+#include "bisect.h"
 #include "boxes.h"
 #include "search.h"
 #include "totals.h"
@@ -23,6 +24,7 @@ const fk_kernels FK_FOR_ISA(fk_kernels) = {
     .list_flagged = list_flagged,
     .build_tree = build_tree,
     .search_tree = search_tree,
+    .bisect = bisect,
     .move_rows = move_rows,
     .mean = mean,
     .pairs32 = &FK_FOR_ISA(fk_pairs32),

@@ -33,24 +33,35 @@ INLINE void float_scores(int vectors, int width, const fk_codebook *book, int64_
     } while (++word < words);
 }
 
-INLINE void screen_scores(int vectors, int width, const fk_codebook *book, int64_t slot,
-                          const panel *rows, vfloat scores[][PANEL_VECTORS]) {
-    const int64_t words = book->words;
-    const int32_t *packed = book->packed + slot * words;
-    const fk_center_terms *terms = book->terms + slot;
-    vint dots[TILE_CENTERS][PANEL_VECTORS];
-    UNROLL for (int c = 0; c < width; c++) {
-        UNROLL for (int v = 0; v < vectors; v++) dots[c][v] = splat_int(terms[c].first_dot);
-    }
+INLINE void add_dots(int vectors, int width, const int32_t *packed, int64_t stride, int64_t words,
+                     const panel *rows, vint dots[][PANEL_VECTORS]) {
     int64_t word = 0;
     do {
         UNROLL for (int c = 0; c < width; c++) {
-            const vint center = splat_int(packed[c / 4 * 4 * words + 4 * word + c % 4]);
+            const vint center = splat_int(packed[c / 4 * stride + 4 * word + c % 4]);
             UNROLL for (int v = 0; v < vectors; v++) {
                 dots[c][v] = dot4(dots[c][v], rows->words[word][v], center);
             }
         }
     } while (++word < words);
+}
+
+INLINE void screen_scores(int vectors, int width, const fk_codebook *book, int64_t slot,
+                          const panel *rows, vfloat scores[][PANEL_VECTORS]) {
+    const int64_t words = book->words, stride = 4 * book->planes * words;
+    const int32_t *packed = book->packed + slot / 4 * stride;
+    const fk_center_terms *terms = book->terms + slot;
+    vint dots[TILE_CENTERS][PANEL_VECTORS];
+    UNROLL for (int c = 0; c < width; c++) {
+        UNROLL for (int v = 0; v < vectors; v++) dots[c][v] = splat_int(terms[c].first_dot);
+    }
+    add_dots(vectors, width, packed, stride, words, rows, dots);
+    if (width == 4 && book->planes > 1) {
+        UNROLL for (int c = 0; c < width; c++) {
+            UNROLL for (int v = 0; v < vectors; v++) dots[c][v] *= FK_PLANE_RATIO;
+        }
+        add_dots(vectors, width, packed + 4 * words, stride, words, rows, dots);
+    }
     UNROLL for (int c = 0; c < width; c++) {
         UNROLL for (int v = 0; v < vectors; v++) {
             const lane_terms *row = &rows->terms[v];
@@ -95,7 +106,7 @@ INLINE void run_tile(bool screen, int vectors, int width, const fk_codebook *boo
 INLINE void run_tiles(bool screen, int vectors, const fk_codebook *book, int64_t first, int64_t end,
                       const panel *rows, podium *best, vfloat all[][PANEL_VECTORS]) {
     int64_t slot = first;
-    for (; slot + TILE_CENTERS - 4 < end; slot += TILE_CENTERS)
+    for (; book->planes == 1 && slot + TILE_CENTERS - 4 < end; slot += TILE_CENTERS)
         run_tile(screen, vectors, TILE_CENTERS, book, slot, rows, best,
                  best ? NULL : all + (slot - first));
     for (; slot < end; slot += 4)
@@ -144,8 +155,8 @@ INLINE uint32_t tame_lanes(const lane_terms *row) {
 
 // The least that the squared distance with this score can be.
 INLINE vfloat lower_bound(const fk_frame *frame, const lane_terms *row, vfloat score) {
-    const vfloat lower = score + vfma(row->squared_norm, splat(1 - frame->rounding),
-                                      splat(-frame->floor));
+    const vfloat lower =
+        score + vfma(row->squared_norm, splat(1 - frame->rounding), splat(-frame->floor));
     return choose_float(tame_lanes(row), vmax(lower, splat(0)), splat(0));
 }
 

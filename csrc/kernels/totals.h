@@ -62,14 +62,15 @@ INLINE void move_scalar(const transfer *t, double x, int64_t at) {
 }
 
 INLINE void move_rows_of_width(int64_t d, fk_type type, const fk_matrix *shared,
-                               const fk_limbs *limbs, fk_moves moves, void *buffer, double *totals) {
+                               const fk_limbs *limbs, fk_moves moves, void *buffer,
+                               double *totals) {
     const fk_matrix matrix = *shared;
     const fk_grid grid = limbs->grid;
     transfer t = {limbs->values, grid.value_limbs, limb_stride(&grid), 1, NULL, NULL};
     for (int64_t i = 0; i < moves.span.count; i++) {
         const int64_t row = fk_row_at(moves.span, i);
-        if (d > 4 && moves.span.list && i + 2 < moves.span.count)
-            fk_prefetch_row(&matrix, moves.span.list[i + 2]);
+        if (d > 4 && moves.span.list)
+            fk_prefetch_after(&matrix, moves.span, i);
         t.weight = moves.weights ? moves.weights[row] : 1;
         if (t.weight == 0)
             continue;
@@ -109,7 +110,8 @@ INLINE void add_exactly(vwide *sum, vdouble x) {
 
 // The quotient is good to about 100 bits before its last rounding, so identical rows give exactly
 // their own value.
-static double mean(const fk_grid *grid, const double *totals, double *out) {
+static double mean(const fk_grid *grid, const double *totals, double prior, const double *previous,
+                   double *out) {
     const int64_t stride = limb_stride(grid), d = grid->d;
     vwide weight = {.high = splat_double(grid->weighted ? 0 : totals[grid->width - 1])};
     for (int limb = 0; limb < grid->weight_limbs; limb++)
@@ -123,7 +125,11 @@ static double mean(const fk_grid *grid, const double *totals, double *out) {
         vdouble quotient = sum.high / weight.high;
         const vdouble rest = dfma(-quotient, weight.high, sum.high) + sum.low;
         quotient += (rest - quotient * weight.low) / weight.high;
-        store_bytes(out + column, (vint)quotient, 8 * fk_min(d - column, DOUBLE_LANES));
+        const int64_t bytes = 8 * fk_min(d - column, DOUBLE_LANES);
+        if (prior > 0)
+            quotient += ((vdouble)load_bytes(previous + column, bytes) - quotient) *
+                        (prior / (prior + weight.high[0]));
+        store_bytes(out + column, (vint)quotient, bytes);
     }
     return weight.high[0];
 }

@@ -34,9 +34,9 @@ static void try_candidates(const fk_source *source, const fk_codebook *book, fk_
             const lane_terms row = rows->terms[v];
             const vfloat closest = load_scaled(trial->closest + at, frame.scale, frame.scale, left);
             const vfloat above = closest * ROUND_UP + frame.floor, below = closest * ROUND_DOWN;
-            const vfloat weight = trial->weights
-                                      ? load_scaled(trial->weights + at, trial->weight_scale, 1, left)
-                                      : choose_float(first_lanes(left), splat(1), splat(0));
+            const vfloat weight =
+                trial->weights ? load_scaled(trial->weights + at, trial->weight_scale, 1, left)
+                               : choose_float(first_lanes(left), splat(1), splat(0));
             vint may_improve = {0};
             for (int j = 0; j < k; j++) {
                 const vfloat lower = lower_bound(&frame, &row, scores[j][v]);

@@ -66,7 +66,9 @@ static bool forked; // libdispatch cannot be used in a forked child
 
 static void note_fork(void) { forked = true; }
 
-__attribute__((constructor)) static void watch_forks(void) { pthread_atfork(NULL, NULL, note_fork); }
+__attribute__((constructor)) static void watch_forks(void) {
+    pthread_atfork(NULL, NULL, note_fork);
+}
 
 static void work_on_queue(void *shared, size_t thread) {
     work(shared, (int)thread, pthread_main_np());

@@ -57,7 +57,9 @@ INLINE uint32_t mask_greater(vfloat a, vfloat b) {
 INLINE uint32_t mask_greater_double(vdouble a, vdouble b) {
     return (uint32_t)_mm256_movemask_pd((__m256d)(a > b));
 }
-INLINE uint32_t mask_equal(vint a, vint b) { return (uint32_t)_mm256_movemask_ps((__m256)(a == b)); }
+INLINE uint32_t mask_equal(vint a, vint b) {
+    return (uint32_t)_mm256_movemask_ps((__m256)(a == b));
+}
 
 INLINE vint choose(uint32_t mask, vint set, vint clear) {
     const __m256i sign_bits =

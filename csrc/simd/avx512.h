@@ -79,7 +79,8 @@ INLINE vfloat lookup(const float *table, int64_t size, vint index) {
     for (int32_t page = 0; page < size; page += 32) {
         const vfloat entries = _mm512_permutex2var_ps(_mm512_loadu_ps(table + page), (__m512i)index,
                                                       _mm512_loadu_ps(table + page + 16));
-        found = (vfloat)choose(mask_equal(index & ~31, splat_int(page)), (vint)entries, (vint)found);
+        found =
+            (vfloat)choose(mask_equal(index & ~31, splat_int(page)), (vint)entries, (vint)found);
     }
     return found;
 }

@@ -41,13 +41,18 @@ class Rows:
     def seed(
         self, count: int, trials: int, seed: int, closest: Floats | None, threads: int
     ) -> Indices: ...
+    def bisect(
+        self, rows: Indices, labels: Labels, k: int, threads: int
+    ) -> tuple[Floats, Floats]: ...
 
 class Shard:
     labels: Labels
     totals: Floats
     def __init__(self, rows: Rows, k: int, grid: Grid, labels: Labels, threads: int) -> None: ...
     def step(self, centers: Floats) -> int: ...
-    def batch(self, centers: Floats, batch: Indices) -> None: ...
+    def batch(
+        self, centers: Floats, rows: Indices, prior: float, distances: Floats | None
+    ) -> Floats: ...
 
 class Model:
     def __init__(self, centers: Floats, like: Matrix, unit: bool, threads: int) -> None: ...
@@ -56,9 +61,9 @@ class Model:
         data: Matrix,
         threads: int,
         distances: Floats | None = None,
-        runners_up: Labels | None = None,
     ) -> Labels: ...
 
+def neighbours(centers: Floats, threads: int) -> Labels: ...
 def inertia(
     data: Matrix,
     weights: Floats | None,

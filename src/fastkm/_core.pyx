@@ -66,6 +66,13 @@ cdef int32_t *ints(object array, int64_t count) except? NULL:
     return <int32_t *> address(array, 4 * count)
 
 
+cdef object aligned(object allocate, int64_t rows, int64_t columns):
+    """A float64 array that starts on a cache line, so that no vector straddles two."""
+    spare = allocate(rows * columns + 8)
+    cdef int64_t skip = (-<size_t> address(spare, 0) & 63) // 8
+    return spare[skip : skip + rows * columns].reshape(rows, columns)
+
+
 cdef fk_matrix matrix_of(object array, bint unit) except *:
     cdef Py_buffer view
     PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
@@ -137,7 +144,7 @@ cdef class Grid:
 
     def means(self, totals, previous, bint unit, int threads):
         cdef int64_t k = len(previous), d = self.grid.d
-        centers, weights = empty((k, d)), empty(k)
+        centers, weights = aligned(empty, k, d), empty(k)
         cdef double *sums = doubles(totals, k * self.grid.width)
         cdef double *before = doubles(previous, k * d)
         cdef double *after = doubles(centers, k * d)
@@ -187,6 +194,19 @@ cdef class Rows:
         check(status)
         return chosen
 
+    def bisect(self, rows, labels, int64_t k, int threads):
+        cdef int64_t count = len(rows)
+        halves, shares = empty((2, k, self.matrix.d)), empty(k)
+        cdef int64_t *listed = <int64_t *> address(rows, 8 * count)
+        cdef int32_t *clusters = ints(labels, count)
+        cdef double *means = doubles(halves, 0)
+        cdef double *parts = doubles(shares, 0)
+        cdef fk_team team = team_of(threads)
+        with nogil:
+            status = fk_bisect(self.rows, listed, clusters, count, k, &team, means, parts)
+        check(status)
+        return halves, shares
+
 
 cdef class Shard:
     cdef fk_shard *shard
@@ -199,7 +219,7 @@ cdef class Shard:
     def __init__(self, Rows rows, int64_t k, Grid grid, labels, int threads):
         self.rows, self.labels, self.threads = rows, labels, threads
         self.size = k * rows.matrix.d
-        self.totals = zeros((k, grid.grid.width))
+        self.totals = aligned(zeros, k, grid.grid.width)
         check(fk_shard_create(rows.rows, k, &grid.grid, forced_groups, threads,
                               ints(labels, len(labels)), doubles(self.totals, 0), &self.shard))
 
@@ -218,15 +238,18 @@ cdef class Shard:
         self.centers = centers
         return changed
 
-    def batch(self, centers, batch):
-        cdef int64_t count = len(batch)
+    def batch(self, centers, rows, double prior, distances):
+        cdef int64_t count = len(rows)
         ints(self.labels, count)
-        cdef double *now = doubles(centers, self.size)
-        cdef int64_t *rows = <int64_t *> address(batch, 8 * count)
+        moved = aligned(empty, len(centers), self.rows.matrix.d)
+        cdef fk_batch batch = fk_batch(<int64_t *> address(rows, 8 * count), count,
+                                       doubles(centers, self.size), prior,
+                                       doubles(moved, self.size), doubles(distances, count))
         cdef fk_team team = team_of(self.threads)
         with nogil:
-            status = fk_shard_batch(self.shard, now, rows, count, &team)
+            status = fk_shard_batch(self.shard, &batch, &team)
         check(status)
+        return moved
 
 
 cdef class Model:
@@ -247,17 +270,28 @@ cdef class Model:
     def __dealloc__(self):
         fk_model_destroy(self.model)
 
-    def assign(self, data, int threads, distances=None, runners_up=None):
+    def assign(self, data, int threads, distances=None):
         cdef fk_matrix matrix = matrix_of(data, self.unit)
         labels = zeros(matrix.n, int32)
         cdef int32_t *nearest = ints(labels, matrix.n)
-        cdef int32_t *second = ints(runners_up, matrix.n)
         cdef double *squared = doubles(distances, matrix.n)
         cdef fk_team team = team_of(threads)
         with nogil:
-            status = fk_model_assign(self.model, &matrix, &team, nearest, squared, second)
+            status = fk_model_assign(self.model, &matrix, &team, nearest, squared)
         check(status)
         return labels
+
+
+def neighbours(centers, int threads):
+    cdef int64_t k = centers.shape[0], d = centers.shape[1]
+    nearest = empty(k, int32)
+    cdef double *points = doubles(centers, k * d)
+    cdef int32_t *out = ints(nearest, k)
+    cdef fk_team team = team_of(threads)
+    with nogil:
+        status = fk_neighbours(points, k, d, &team, out)
+    check(status)
+    return nearest
 
 
 def inertia(data, weights, bint unit, centers, labels, int threads, distances=None):

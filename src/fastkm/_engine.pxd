@@ -31,6 +31,13 @@ cdef extern from "fastkm.h" nogil:
     ctypedef struct fk_update:
         double shift, gain
         int64_t empty
+    ctypedef struct fk_batch:
+        const int64_t *rows
+        int64_t count
+        const double *centers
+        double prior
+        double *next_centers
+        double *distances
     ctypedef struct fk_rows
     ctypedef struct fk_shard
     ctypedef struct fk_model
@@ -44,8 +51,8 @@ cdef extern from "fastkm.h" nogil:
     fk_grid fk_grid_for(int64_t, int64_t, fk_range, const fk_range *)
     fk_status fk_move_rows(const fk_grid *, double *, const fk_matrix *, const double *,
                            const int32_t *, const int32_t *)
-    fk_status fk_means(const fk_grid *, const double *, int64_t, bool, const double *, fk_team *,
-                       double *, double *, fk_update *)
+    fk_status fk_means(const fk_grid *, const double *, int64_t, bool, const double *,
+                       fk_team *, double *, double *, fk_update *)
 
     fk_status fk_rows_create(const fk_matrix *, const double *, int64_t, fk_method, fk_team *,
                              fk_rows **)
@@ -53,17 +60,20 @@ cdef extern from "fastkm.h" nogil:
     void fk_rows_ranges(const fk_rows *, fk_range *, fk_range *)
     fk_status fk_seed(const fk_rows *, int64_t, int, uint64_t, bool, fk_team *, double *, int64_t *)
 
+    fk_status fk_bisect(const fk_rows *, const int64_t *, const int32_t *, int64_t, int64_t,
+                        fk_team *, double *, double *)
+
     fk_status fk_shard_create(fk_rows *, int64_t, const fk_grid *, int64_t, int, int32_t *,
                               double *, fk_shard **)
     void fk_shard_destroy(fk_shard *)
     fk_status fk_shard_step(fk_shard *, const double *, const double *, fk_team *, int64_t *)
-    fk_status fk_shard_batch(fk_shard *, const double *, const int64_t *, int64_t, fk_team *)
+    fk_status fk_shard_batch(fk_shard *, const fk_batch *, fk_team *)
 
     fk_status fk_model_create(const double *, int64_t, const fk_matrix *, fk_method, fk_team *,
                               fk_model **)
     void fk_model_destroy(fk_model *)
-    fk_status fk_model_assign(const fk_model *, const fk_matrix *, fk_team *, int32_t *, double *,
-                              int32_t *)
+    fk_status fk_model_assign(const fk_model *, const fk_matrix *, fk_team *, int32_t *, double *)
+    fk_status fk_neighbours(const double *, int64_t, int64_t, fk_team *, int32_t *)
     fk_status fk_inertia(const fk_matrix *, const double *, const double *, const int32_t *,
                          fk_team *, double *, double *)
     fk_status fk_deciding_distances(const fk_matrix *, const double *, const int32_t *, double *)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _inputs
+from ._auto import auto_start
 from ._clustering import Clustering
 from ._lloyd import Observer, Step, StoppingRule, lloyd, small_gain
 from ._machine import memory_budget, thread_count
@@ -19,7 +20,7 @@ from ._starts import plusplus, random_rows
 from ._types import EmptyRule, Floats, Metric, Seed
 from ._update import Update
 
-_RANDOM_STARTS = {"auto": plusplus, "k-means++": plusplus, "random": random_rows}
+_RANDOM_STARTS = {"auto": auto_start, "k-means++": plusplus, "random": random_rows}
 
 
 def fit(

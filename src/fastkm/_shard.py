@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -24,10 +25,32 @@ class FarRows(NamedTuple):
     cutoff: float  # every row that is farther than this is here
 
 
-def join_far_rows(parts: list[FarRows]) -> FarRows:
+def join_far_rows(parts: Sequence[FarRows]) -> FarRows:
     *arrays, cutoffs = zip(*parts, strict=True)
     indices, values, weights, labels, distances = map(np.concatenate, arrays)
     return FarRows(indices, values, weights, labels, distances, max(cutoffs))
+
+
+class Importance(NamedTuple):
+    """A row's importance: its weight, times `typical` plus its distance to any centres given."""
+
+    seed: int
+    centers: Floats | None
+    typical: float
+
+
+class Draw(NamedTuple):
+    indices: Indices
+    importances: Floats
+    priorities: Floats
+
+
+def highest(draws: Sequence[Draw], count: int) -> Draw:
+    """The rows of highest positive priority, in their own order."""
+    indices, importances, priorities = map(np.concatenate, zip(*draws, strict=True))
+    least = np.partition(priorities, -count)[-count] if count < len(priorities) else 0
+    kept = np.flatnonzero((priorities >= least) & (priorities > 0))
+    return Draw(indices[kept], importances[kept], priorities[kept])
 
 
 class Shard(Protocol):
@@ -62,6 +85,12 @@ class Shard(Protocol):
 
     def take(self, indices: Indices) -> Floats:
         """The values of some rows."""
+
+    def draw(self, count: int, importance: Importance) -> Draw:
+        """The `count` rows of highest priority. A row's own does not depend on the sharding."""
+
+    def subset(self, indices: Indices, boosts: Floats | None = None) -> LocalShard:
+        """A copy of some rows in this process, with their weights times `boosts`."""
 
 
 class LocalShard:
@@ -106,6 +135,32 @@ class LocalShard:
 
     def take(self, indices: Indices) -> Floats:
         return _core.read_rows(self.matrix[indices], self.unit)
+
+    def subset(self, indices: Indices, boosts: Floats | None = None) -> LocalShard:
+        rows, weights = np.ascontiguousarray(self.matrix[indices]), boosts
+        if self.weights is not None:
+            weights = self.weights[indices] * (1 if boosts is None else boosts)
+        return LocalShard(rows, weights, self.unit, self.threads, self.memory_limit)
+
+    def draw(self, count: int, importance: Importance) -> Draw:
+        rng = np.random.Generator(np.random.PCG64(importance.seed).advance(self.first_row))
+        drawn: list[Draw] = []
+        for start in range(0, self.n, _BLOCK_ROWS):
+            block = self.matrix[start : start + _BLOCK_ROWS]
+            importances = np.zeros(len(block))
+            if importance.centers is not None:
+                model = _core.Model(importance.centers, block, self.unit, self.threads)
+                model.assign(block, self.threads, importances)
+            importances += importance.typical or 1e-300  # so that every row has a chance
+            if self.weights is not None:
+                importances *= self.weights[start : start + _BLOCK_ROWS]
+            indices = np.arange(self.first_row + start, self.first_row + start + len(block))
+            priorities = importances / (1 - rng.random(len(block)))
+            drawn = [highest([*drawn, Draw(indices, importances, priorities)], count)]
+        return drawn[0]
+
+    def cluster_weights(self) -> Floats:
+        return self.grid.means(self.totals(), self._centers, False, self.threads)[1]
 
     def inertia(self) -> float:
         if self._inertia < 0:
