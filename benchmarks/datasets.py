@@ -30,6 +30,12 @@ def cache_folder() -> Path:
     return Path(os.environ.get("FASTKM_CACHE") or pooch.os_cache("fastkm"))
 
 
+def data_folder() -> Path:
+    if not os.environ.get("FASTKM_DATA"):
+        raise SystemExit("this suite needs FASTKM_DATA; docs/contributing.md lists its files")
+    return Path(os.environ["FASTKM_DATA"])
+
+
 def _check(path: Path, name: str) -> None:
     try:
         digest = hashlib.md5(gzip.decompress(path.read_bytes())).hexdigest()

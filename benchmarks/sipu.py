@@ -1,7 +1,6 @@
 """How often the default fit finds every cluster of the classic benchmark sets. Needs FASTKM_DATA."""
 
 import csv
-import os
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from . import default
-from .datasets import Array
+from .datasets import Array, data_folder
 from .harness import OURS, Case, Results
 from .lloyd import inertia
 from .report import duration, markdown
@@ -30,7 +29,7 @@ def _excess(reference: float, X: Array, centers: Array) -> float:
 
 
 def cases() -> Iterator[Case]:
-    folder = Path(os.environ["FASTKM_DATA"], "sipu")
+    folder = data_folder() / "sipu"
     for row in csv.DictReader((folder / "reference_sse.csv").read_text().splitlines()):
         k, score = int(row["k"]), partial(_excess, float(row["sse"]))
         contenders = {OURS: partial(default.run_fastkm, k), "bkmeans": partial(run_bkmeans, k)}

@@ -70,8 +70,9 @@ typedef struct {
 fk_grid fk_grid_for(int64_t n, int64_t d, fk_range values, const fk_range *weights);
 
 // Moves each row from one cluster's totals to another's. A `from` of -1 only adds.
-fk_status fk_move_rows(const fk_grid *grid, double *totals, const fk_matrix *matrix,
-                       const double *weights, const int32_t *from, const int32_t *to);
+fk_status fk_move_rows(const fk_grid *grid, double *totals, int64_t k, const fk_matrix *matrix,
+                       const double *weights, const int32_t *from, const int32_t *to,
+                       fk_team *team);
 
 // What an update did: its squared shifts added plainly and by weight, and the clusters left empty.
 typedef struct {
@@ -168,3 +169,25 @@ fk_status fk_count_labels(const int32_t *labels, int64_t n, int64_t k, fk_team *
 // The n x k distances: float64 for float64 rows, else float32. Under `unit`, 1 - cosine.
 fk_status fk_transform(const fk_matrix *matrix, const double *centers, int64_t k, fk_team *team,
                        void *distances);
+
+// ---- The silhouette ----
+
+// One row's distances so far. It starts as zeros, with an infinite `nearest`.
+typedef struct {
+    double running; // to the cluster being passed
+    double own, others;
+    double nearest; // the least mean distance to another cluster
+} fk_row_sums;
+
+typedef struct {
+    const int64_t *order;  // every row, sorted by label
+    const int32_t *labels; // in that order
+    const int64_t *sizes;  // by label
+    const int64_t *scored; // the rows to score, or NULL for all of `order`
+    const int32_t *scored_labels;
+    fk_row_sums *sums; // for each scored row
+} fk_silhouette;
+
+// Completes the sums of scored rows first..end. Call it on consecutive ranges, from 0.
+fk_status fk_silhouette_sums(const fk_matrix *matrix, const fk_silhouette *job, int64_t first,
+                             int64_t end, fk_team *team);

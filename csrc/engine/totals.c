@@ -36,30 +36,12 @@ static void fill_rounders(double *rounders, int top, int limbs, int bits) {
         rounders[limb] = ldexp(1.5, 52 + (int)fk_max(top - (limb + 1) * bits, -1074));
 }
 
-static void init_limbs(fk_limbs *limbs, const fk_grid *grid) {
-    limbs->grid = *grid;
-    fill_rounders(limbs->values, grid->value_top, grid->value_limbs, grid->bits);
-    fill_rounders(limbs->weights, grid->weight_top, grid->weight_limbs, grid->bits);
-}
-
-fk_status fk_move_rows(const fk_grid *grid, double *totals, const fk_matrix *matrix,
-                       const double *weights, const int32_t *from, const int32_t *to) {
-    fk_arena arena = {0};
-    void *buffer = fk_allocate(&arena, fk_buffer_bytes(matrix->d), 1);
-    if (!buffer)
-        return FK_NO_MEMORY;
-    fk_limbs limbs;
-    init_limbs(&limbs, grid);
-    fk_cpu()->move_rows(matrix, &limbs, (fk_moves){fk_all_rows(matrix), weights, from, to}, buffer,
-                        totals);
-    fk_release(&arena);
-    return FK_OK;
-}
-
 void fk_init_accumulator(fk_accumulator *sums, fk_arena *arena, const fk_grid *grid, int64_t k,
                          int threads, double *totals) {
     const int64_t bytes = 8 * k * grid->width;
-    init_limbs(&sums->limbs, grid);
+    sums->limbs.grid = *grid;
+    fill_rounders(sums->limbs.values, grid->value_top, grid->value_limbs, grid->bits);
+    fill_rounders(sums->limbs.weights, grid->weight_top, grid->weight_limbs, grid->bits);
     sums->k = k;
     sums->totals = totals;
     sums->threads = threads;
@@ -120,6 +102,40 @@ fk_status fk_collect(fk_accumulator *sums, fk_team *team) {
     const double cycles = (double)(sums->k * sums->limbs.grid.width * (sums->threads - 1));
     return fk_parallel(team, fk_threads_for(team, cycles), fk_divide_up(sums->k, TASK_CLUSTERS),
                        collect_clusters, sums);
+}
+
+typedef struct {
+    fk_accumulator sums;
+    const fk_matrix *matrix;
+    fk_moves moves;
+    fk_scratch buffers;
+} moving;
+
+static void move_block(void *context, int64_t block, int thread) {
+    const moving *job = context;
+    const fk_span span = fk_block(job->matrix, block);
+    const fk_moves moves = {span, job->moves.weights,
+                            job->moves.from ? job->moves.from + span.first : NULL,
+                            job->moves.to + span.first};
+    fk_accumulate(&job->sums, job->matrix, moves, thread, fk_scratch_of(job->buffers, thread));
+}
+
+fk_status fk_move_rows(const fk_grid *grid, double *totals, int64_t k, const fk_matrix *matrix,
+                       const double *weights, const int32_t *from, const int32_t *to,
+                       fk_team *team) {
+    const int threads = fk_threads_for(team, fk_read_cost(matrix->n, matrix->d));
+    fk_arena arena = {0};
+    moving job = {.matrix = matrix, .moves = {fk_all_rows(matrix), weights, from, to}};
+    fk_init_accumulator(&job.sums, &arena, grid, k, threads, totals);
+    job.buffers = fk_allocate_scratch(&arena, threads, fk_buffer_bytes(matrix->d));
+    fk_status status = arena.failed ? FK_NO_MEMORY : FK_OK;
+    if (status == FK_OK)
+        status =
+            fk_parallel(team, threads, fk_divide_up(matrix->n, FK_BLOCK_ROWS), move_block, &job);
+    if (status == FK_OK)
+        status = fk_collect(&job.sums, team);
+    fk_release(&arena);
+    return status;
 }
 
 typedef struct {

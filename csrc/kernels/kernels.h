@@ -222,6 +222,9 @@ typedef struct {
     void (*pack)(const fk_targets *, int64_t panel, void *scratch);
     // Writes span.count x targets.count distances. False if any is not finite.
     bool (*distances)(const fk_matrix *, fk_span, const fk_targets *, void *scratch, void *out);
+    // Adds one row of distances to `columns`, and sums each run of it.
+    void (*fold)(const void *distances, const int32_t *run_ends, int32_t runs, double *columns,
+                 double *run_sums);
 } fk_pair_kernels;
 
 // `buffer` is fk_buffer_bytes(d) of scratch; `scratch` is scratch_bytes(...) of it.

@@ -208,5 +208,24 @@ static bool distances(const fk_matrix *matrix, fk_span span, const fk_targets *t
     return finite;
 }
 
-const fk_pair_kernels FK_FOR_ISA(TABLE) = {PANEL_POINTS, packed_bytes, scratch_bytes, pack,
-                                           distances};
+INLINE void fold_columns(const real *values, double *columns, vwide *sum, int64_t column,
+                         int64_t count) {
+    const vwide x = load_wide(sizeof(real) == 4 ? FK_FLOAT32 : FK_FLOAT64, values, column, count);
+    const vwide before = load_wide(FK_FLOAT64, columns, column, count);
+    store_wide(columns + column, (vwide){before.low + x.low, before.high + x.high}, count);
+    sum->low += x.low;
+    sum->high += x.high;
+}
+
+static void fold(const void *values, const int32_t *run_ends, int32_t runs, double *columns,
+                 double *run_sums) {
+    for (int32_t run = 0, first = 0; run < runs; first = run_ends[run++]) {
+        const int32_t count = run_ends[run] - first;
+        vwide sum = {{0}, {0}};
+        BY_COLUMNS(count, fold_columns, (const real *)values + first, columns + first, &sum);
+        run_sums[run] = sum_double_lanes(sum.low + sum.high);
+    }
+}
+
+const fk_pair_kernels FK_FOR_ISA(TABLE) = {PANEL_POINTS, packed_bytes, scratch_bytes,
+                                           pack,         distances,    fold};

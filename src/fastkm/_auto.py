@@ -21,7 +21,9 @@ from ._starts import plusplus
 from ._types import Floats, Indices, Labels
 
 _BOX_COLUMNS = 4  # up to here, the engine's trees make every step cheap
+_NARROW_COLUMNS = 16
 _CHEAP_STEP = 5e6  # products in a Lloyd step; up to here, trial and error is affordable
+_BATCH_ROWS_PER_CENTER = 16  # with fewer, there is no room for mini-batches
 _SMALL_ROWS, _SMALL_STEP = 10_000, 3e8  # up to here, running to a fixed point is
 
 
@@ -30,8 +32,11 @@ def auto_start(shard: Shard, k: int, rng: np.random.Generator) -> Floats:
         return shard.take(np.zeros(1, np.int64))
     rows = working_rows(shard, k, rng)
     step_cost = rows.n * (k + 20) * rows.d
-    if rows.d <= _BOX_COLUMNS or step_cost <= _CHEAP_STEP:
-        centers = _breathe(rows, plusplus(_few_rows(rows, k, rng), k, rng), rng)
+    breaths = 10 if step_cost <= _CHEAP_STEP else 2
+    if rows.d <= _BOX_COLUMNS:
+        breaths = 32 if k <= 256 else 12
+    if breaths > 2 or rows.n < _BATCH_ROWS_PER_CENTER * k:
+        centers = breathe(rows, plusplus(_few_rows(rows, k, rng), k, rng), rng, breaths)
     else:
         centers = _grow_by_mini_batches(rows, k, rng)
     if shard.n <= _SMALL_ROWS and step_cost <= _SMALL_STEP:
@@ -55,19 +60,19 @@ def _few_rows(shard: Shard, k: int, rng: np.random.Generator) -> LocalShard:
     return sample(shard, max(2048, 8 * k), rng)
 
 
-def _breathe(rows: LocalShard, centers: Floats, rng: np.random.Generator) -> Floats:
+def breathe(rows: LocalShard, centers: Floats, rng: np.random.Generator, breaths: int) -> Floats:
     """Adds and removes centres around the best solution so far, fewer each time that fails."""
     k, every_row = len(centers), np.arange(rows.n)
     splits, least = max(min(5, k // 2), k // 16), math.inf
     failures_left = 2 + k // 4
-    for _ in range(32 if rows.d <= _BOX_COLUMNS else 10):
+    for breath in range(breaths + 1):
         centers = lloyd(rows, centers, 20, small_gain(3e-4)).centers
         inertia = rows.inertia()
         if inertia > least * (1 - 3e-4):
             splits, failures_left = max(min(2, splits), splits * 4 // 5), failures_left - 1
         if inertia < least or least == math.inf:
             best, least = Survey(centers, every_row, rows.labels(), rows.distances()), inertia
-        if not failures_left or not 0 < least < math.inf:
+        if breath == breaths or not failures_left or not 0 < least < math.inf:
             break
         grown = breathe_in(rows, best, splits, rng)[0]
         grown = lloyd(rows, grown, 4, small_gain(0), "keep").centers
@@ -78,7 +83,7 @@ def _breathe(rows: LocalShard, centers: Floats, rng: np.random.Generator) -> Flo
 
 
 def _grow_by_mini_batches(rows: LocalShard, k: int, rng: np.random.Generator) -> Floats:
-    """Splits a few centres up to k, then settles them with ever smaller steps."""
+    """Splits one centre up to k, then settles them with ever smaller steps."""
     deal = _dealer(rows.n, rng)
 
     def reshape(centers: Floats, count: int, target: int) -> Floats:
@@ -89,15 +94,19 @@ def _grow_by_mini_batches(rows: LocalShard, k: int, rng: np.random.Generator) ->
         grown = breathe_in(rows, survey, max(0, target - len(centers)), rng)
         return breathe_out(rows, *grown, target)
 
-    centers = plusplus(_few_rows(rows, 8, rng), min(k, 8), rng)
-    surplus = k + 2 + k // 20  # the least useful of these are merged away
-    while len(centers) < surplus:
-        target = min(surplus, math.ceil(1.5 * len(centers)))
+    centers = rows.take(np.zeros(1, np.int64))
+    surplus = k + min(k // 4, 2 + k // 20)  # the least useful of these are merged away
+    target = 1
+    while target < surplus:
+        target = min(surplus, target + max(target // 2, min(target, 8)))
         centers = reshape(centers, max(2048, 32 * len(centers)), target)
     centers = reshape(centers, rows.n, k)
+    if rows.d <= _NARROW_COLUMNS:  # passes are cheap, and outliers weigh more
+        centers = reshape(reshape(centers, rows.n, k), rows.n, k)
     for memory in (2, 5):
         centers = _mini_batches(rows, centers, deal(rows.n), memory)[0]
-    return centers
+    # Rows with few distinct values may not have split into k.
+    return np.resize(centers, (k, rows.d))
 
 
 def _dealer(n: int, rng: np.random.Generator) -> Callable[[int], Indices]:

@@ -25,9 +25,11 @@ class Grid:
         self,
         totals: Floats,
         rows: Matrix,
+        unit: bool,
         weights: Floats | None,
         sources: Labels | None,
         targets: Labels,
+        threads: int,
     ) -> None: ...
     def means(
         self, totals: Floats, previous: Floats, unit: bool, threads: int
@@ -77,3 +79,16 @@ def deciding_distances(rows: Matrix, centers: Floats, labels: Labels) -> Floats:
 def read_rows(data: Matrix, unit: bool) -> Floats: ...
 def count_labels(labels: Labels, k: int, threads: int) -> Indices: ...
 def transform(data: Matrix, unit: bool, centers: Floats, threads: int) -> NDArray[Any]: ...
+def silhouette_sums(
+    data: Matrix,
+    unit: bool,
+    order: Indices,
+    labels: Labels,
+    sizes: Indices,
+    scored: Indices | None,
+    scored_labels: Labels | None,
+    sums: Floats,
+    first: int,
+    end: int,
+    threads: int,
+) -> None: ...

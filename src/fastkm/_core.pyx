@@ -66,6 +66,10 @@ cdef int32_t *ints(object array, int64_t count) except? NULL:
     return <int32_t *> address(array, 4 * count)
 
 
+cdef int64_t *longs(object array, int64_t count) except? NULL:
+    return <int64_t *> address(array, 8 * count)
+
+
 cdef object aligned(object allocate, int64_t rows, int64_t columns):
     """A float64 array that starts on a cache line, so that no vector straddles two."""
     spare = allocate(rows * columns + 8)
@@ -136,11 +140,17 @@ cdef class Grid:
     def width(self):
         return self.grid.width
 
-    def move_rows(self, totals, rows, weights, sources, targets):
-        cdef fk_matrix matrix = matrix_of(rows, False)
-        check(fk_move_rows(&self.grid, doubles(totals, len(totals) * self.grid.width), &matrix,
-                           doubles(weights, matrix.n), ints(sources, matrix.n),
-                           ints(targets, matrix.n)))
+    def move_rows(self, totals, rows, bint unit, weights, sources, targets, int threads):
+        cdef fk_matrix matrix = matrix_of(rows, unit)
+        cdef int64_t k = len(totals)
+        cdef double *sums = doubles(totals, k * self.grid.width)
+        cdef double *masses = doubles(weights, matrix.n)
+        cdef int32_t *old = ints(sources, matrix.n)
+        cdef int32_t *new = ints(targets, matrix.n)
+        cdef fk_team team = team_of(threads)
+        with nogil:
+            status = fk_move_rows(&self.grid, sums, k, &matrix, masses, old, new, &team)
+        check(status)
 
     def means(self, totals, previous, bint unit, int threads):
         cdef int64_t k = len(previous), d = self.grid.d
@@ -187,7 +197,7 @@ cdef class Rows:
             closest = empty(self.matrix.n)
         chosen = empty(count, int64)
         cdef double *distances = doubles(closest, self.matrix.n)
-        cdef int64_t *rows = <int64_t *> address(chosen, 8 * count)
+        cdef int64_t *rows = longs(chosen, count)
         cdef fk_team team = team_of(threads)
         with nogil:
             status = fk_seed(self.rows, count, trials, seed, first, &team, distances, rows)
@@ -197,7 +207,7 @@ cdef class Rows:
     def bisect(self, rows, labels, int64_t k, int threads):
         cdef int64_t count = len(rows)
         halves, shares = empty((2, k, self.matrix.d)), empty(k)
-        cdef int64_t *listed = <int64_t *> address(rows, 8 * count)
+        cdef int64_t *listed = longs(rows, count)
         cdef int32_t *clusters = ints(labels, count)
         cdef double *means = doubles(halves, 0)
         cdef double *parts = doubles(shares, 0)
@@ -242,7 +252,7 @@ cdef class Shard:
         cdef int64_t count = len(rows)
         ints(self.labels, count)
         moved = aligned(empty, len(centers), self.rows.matrix.d)
-        cdef fk_batch batch = fk_batch(<int64_t *> address(rows, 8 * count), count,
+        cdef fk_batch batch = fk_batch(longs(rows, count), count,
                                        doubles(centers, self.size), prior,
                                        doubles(moved, self.size), doubles(distances, count))
         cdef fk_team team = team_of(self.threads)
@@ -327,7 +337,7 @@ def count_labels(labels, int64_t k, int threads):
     cdef int64_t n = len(labels)
     counts = empty(k, int64)
     cdef int32_t *values = ints(labels, n)
-    cdef int64_t *out = <int64_t *> address(counts, 8 * k)
+    cdef int64_t *out = longs(counts, k)
     cdef fk_team team = team_of(threads)
     with nogil:
         status = fk_count_labels(values, n, k, &team, out)
@@ -346,3 +356,16 @@ def transform(data, bint unit, centers, int threads):
         status = fk_transform(&matrix, points, k, &team, out)
     check(status)
     return distances
+
+
+def silhouette_sums(data, bint unit, order, labels, sizes, scored, scored_labels, sums,
+                    int64_t first, int64_t end, int threads):
+    cdef fk_matrix matrix = matrix_of(data, unit)
+    cdef int64_t count = matrix.n if scored is None else end
+    cdef fk_silhouette job = fk_silhouette(
+        longs(order, matrix.n), ints(labels, matrix.n), longs(sizes, len(sizes)),
+        longs(scored, count), ints(scored_labels, count), <fk_row_sums *> doubles(sums, 4 * count))
+    cdef fk_team team = team_of(threads)
+    with nogil:
+        status = fk_silhouette_sums(&matrix, &job, first, end, &team)
+    check(status)

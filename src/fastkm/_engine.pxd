@@ -49,8 +49,8 @@ cdef extern from "fastkm.h" nogil:
     int fk_default_threads()
 
     fk_grid fk_grid_for(int64_t, int64_t, fk_range, const fk_range *)
-    fk_status fk_move_rows(const fk_grid *, double *, const fk_matrix *, const double *,
-                           const int32_t *, const int32_t *)
+    fk_status fk_move_rows(const fk_grid *, double *, int64_t, const fk_matrix *, const double *,
+                           const int32_t *, const int32_t *, fk_team *)
     fk_status fk_means(const fk_grid *, const double *, int64_t, bool, const double *,
                        fk_team *, double *, double *, fk_update *)
 
@@ -80,3 +80,14 @@ cdef extern from "fastkm.h" nogil:
     void fk_read_rows(const fk_matrix *, double *)
     fk_status fk_count_labels(const int32_t *, int64_t, int64_t, fk_team *, int64_t *)
     fk_status fk_transform(const fk_matrix *, const double *, int64_t, fk_team *, void *)
+
+    ctypedef struct fk_row_sums
+    ctypedef struct fk_silhouette:
+        const int64_t *order
+        const int32_t *labels
+        const int64_t *sizes
+        const int64_t *scored
+        const int32_t *scored_labels
+        fk_row_sums *sums
+    fk_status fk_silhouette_sums(const fk_matrix *, const fk_silhouette *, int64_t, int64_t,
+                                 fk_team *)

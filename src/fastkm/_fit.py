@@ -11,16 +11,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _inputs
-from ._auto import auto_start
+from ._auto import auto_start, working_rows
 from ._clustering import Clustering
-from ._lloyd import Observer, Step, StoppingRule, lloyd, small_gain
+from ._lloyd import Outcome, Step, StoppingRule, lloyd, small_gain
 from ._machine import memory_budget, thread_count
+from ._progress import progress_bar
 from ._shard import LocalShard, Shard
 from ._starts import plusplus, random_rows
 from ._types import EmptyRule, Floats, Metric, Seed
 from ._update import Update
-
-_RANDOM_STARTS = {"auto": auto_start, "k-means++": plusplus, "random": random_rows}
 
 
 def fit(
@@ -36,6 +35,7 @@ def fit(
     sample_weight: ArrayLike | None = None,
     seed: Seed = 0,
     n_threads: int | None = None,
+    progress: bool = False,
     memory_limit: int | None = None,
     callback: Callable[[Step], bool | None] | None = None,
 ) -> Clustering:
@@ -62,6 +62,8 @@ def fit(
     seed : int, numpy.random.Generator, or None for fresh entropy
     n_threads : int, optional
         By default, what OpenMP and the container's CPU quota allow. It never changes the result.
+    progress : bool
+        Count the steps on standard error.
     memory_limit : int, optional
         Bytes for prepared rows and bounds. It never changes the result.
     callback : callable, optional
@@ -73,8 +75,6 @@ def fit(
     >>> result.labels, result.inertia
     (array([0, 0, 1, 1], dtype=int32), 4.0)
     """
-    if not isinstance(tol, Real) or not 0 <= tol < math.inf:
-        raise ValueError(f"tol must be a finite number of at least 0, not {tol!r}")
     shard = prepare(X, metric, sample_weight, n_threads, memory_limit)
     return fit_prepared(
         shard,
@@ -82,9 +82,10 @@ def fit(
         init=init,
         n_init=n_init,
         max_iter=max_iter,
-        make_rule=lambda: small_gain(tol),
+        tol=tol,
         empty=empty,
         seed=seed,
+        progress=progress,
         callback=callback,
     )
 
@@ -120,40 +121,55 @@ def prepare(
 
 
 def fit_prepared(
-    shard: LocalShard,
+    shard: Shard,
     k: int,
     *,
     init: str | ArrayLike = "auto",
     n_init: int = 1,
     max_iter: int = 300,
-    make_rule: Callable[[], StoppingRule],
+    tol: float = 1e-4,
+    make_rule: Callable[[float], StoppingRule] = small_gain,
     empty: EmptyRule = "relocate",
     seed: Seed = 0,
+    progress: bool = False,
     callback: Callable[[Step], bool | None] | None = None,
 ) -> Clustering:
+    """`fit`, on rows that are ready, and with any rule for what `tol` means."""
     k, n_init = _inputs.as_k(k, shard.n), _inputs.as_count(n_init, "n_init")
     max_iter = _inputs.as_count(max_iter, "max_iter", least=0)
     _inputs.check_choice(empty, "empty", ("relocate", "drop", "keep"))
-    observe = None if callback is None else _observer(shard, callback)
-    best = None
-    for centers in _starts(shard, k, init, n_init, seed):
-        centers, n_iter, converged = lloyd(shard, centers, max_iter, make_rule(), empty, observe)
-        inertia = shard.inertia() / (2 if shard.unit else 1)
-        if inertia == math.inf:
-            raise ValueError("the inertia overflows float64; scale X or the weights down")
-        if best is None or inertia < best.inertia:
-            metric: Metric = "cosine" if shard.unit else "euclidean"
-            best = Clustering(
-                centers, shard.labels(), inertia, shard.sizes(), n_iter, converged, metric
-            )
-    assert best is not None
+    if not isinstance(tol, Real) or not 0 <= tol < math.inf:
+        raise ValueError(f"tol must be a finite number of at least 0, not {tol!r}")
+
+    def observe(index: int, update: Update, previous: Floats, changed: int) -> bool:
+        advance(1)
+        if callback is None:
+            return False
+        labels = shard.labels().copy()
+        return bool(callback(Step(index, update.centers.copy(), previous.copy(), labels, changed)))
+
+    with progress_bar(progress, "fit") as advance:
+        runs = (
+            _result(shard, lloyd(shard, centers, max_iter, make_rule(tol), empty, observe))
+            for centers in _starts(shard, k, init, n_init, seed)
+        )
+        best = min(runs, key=lambda result: result.inertia)
     if best.inertia == 0 and (distinct := np.count_nonzero(shard.totals()[:, -1])) < k:
         warnings.warn(f"k is {k}, but X has only {distinct} distinct rows", stacklevel=3)
     return best
 
 
+def _result(shard: Shard, outcome: Outcome) -> Clustering:
+    centers, n_iter, converged = outcome
+    inertia = shard.inertia() / (2 if shard.unit else 1)
+    if inertia == math.inf:
+        raise ValueError("the inertia overflows float64; scale X or the weights down")
+    metric: Metric = "cosine" if shard.unit else "euclidean"
+    return Clustering(centers, shard.labels(), inertia, shard.sizes(), n_iter, converged, metric)
+
+
 def _starts(
-    shard: LocalShard, k: int, init: str | ArrayLike, n_init: int, seed: Seed
+    shard: Shard, k: int, init: str | ArrayLike, n_init: int, seed: Seed
 ) -> Iterator[Floats]:
     if not isinstance(init, str):
         centers = _inputs.as_centers(init, shard.d, "init", shard.unit)
@@ -163,15 +179,11 @@ def _starts(
     elif init == "first":
         yield shard.take(np.arange(k))
     else:
-        _inputs.check_choice(init, "init", [*_RANDOM_STARTS, "first"])
+        _inputs.check_choice(init, "init", ("auto", "k-means++", "random", "first"))
         rng = _inputs.as_generator(seed)
         for _ in range(n_init):
-            yield _RANDOM_STARTS[init](shard, k, rng)
-
-
-def _observer(shard: Shard, callback: Callable[[Step], bool | None]) -> Observer:
-    def observe(index: int, update: Update, previous: Floats, changed: int) -> bool:
-        labels = shard.labels().copy()
-        return bool(callback(Step(index, update.centers.copy(), previous.copy(), labels, changed)))
-
-    return observe
+            if init == "auto":
+                yield auto_start(shard, k, rng)
+            else:
+                rows = shard if isinstance(shard, LocalShard) else working_rows(shard, k, rng)
+                yield (plusplus if init == "k-means++" else random_rows)(rows, k, rng)

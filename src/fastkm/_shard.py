@@ -159,6 +159,14 @@ class LocalShard:
             drawn = [highest([*drawn, Draw(indices, importances, priorities)], count)]
         return drawn[0]
 
+    def means_of(self, labels: Labels, k: int) -> Floats:
+        """The centres of any labeling. A cluster with no mean or no direction gets the first axis."""
+        totals, fallback = np.zeros((k, self.grid.width)), np.tile(np.eye(1, self.d), (k, 1))
+        self.grid.move_rows(
+            totals, self.matrix, self.unit, self.weights, None, labels, self.threads
+        )
+        return self.grid.means(totals, fallback, self.unit, self.threads)[0]
+
     def cluster_weights(self) -> Floats:
         return self.grid.means(self.totals(), self._centers, False, self.threads)[1]
 

@@ -33,7 +33,9 @@ def update_centers(shard: Shard, previous: Floats, empty: EmptyRule) -> Update:
     far, rows, targets = _choose_donations(shard, totals[:, -1], np.flatnonzero(weights == 0))
     if len(rows):
         totals = totals.copy()
-        shard.grid.move_rows(totals, far.values[rows], far.weights[rows], far.labels[rows], targets)
+        shard.grid.move_rows(
+            totals, far.values[rows], False, far.weights[rows], far.labels[rows], targets, 1
+        )
         centers, _, shift, gain, _ = shard.grid.means(totals, previous, shard.unit, shard.threads)
     return Update(centers, shift, gain, len(rows) > 0, None)
 

@@ -1,0 +1,73 @@
+"""Scores from each cluster's mean, and its rows' distances to it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _core
+from .._fit import prepare
+from .._types import Floats, Metric
+from ._labels import Coded, encode, require_clusters
+
+
+class _Scatter(NamedTuple):
+    coded: Coded
+    means: Floats
+    distances: Floats  # squared, for each row
+    inertia: float
+    threads: int
+
+
+def _scatter(
+    X: ArrayLike,
+    labels: ArrayLike,
+    n_threads: int | None,
+    metric: Metric = "euclidean",
+    sample_weight: ArrayLike | None = None,
+) -> _Scatter:
+    shard = prepare(X, metric, sample_weight, n_threads, memory_limit=0)
+    coded = encode(labels, rows=shard.n)
+    codes, distances = coded.codes.astype(np.int32), np.empty(shard.n)
+    means = shard.means_of(codes, len(coded.sizes))
+    total = _core.inertia(
+        shard.matrix, shard.weights, shard.unit, means, codes, shard.threads, distances
+    )
+    return _Scatter(coded, means, distances, total / (2 if shard.unit else 1), shard.threads)
+
+
+def inertia(
+    X: ArrayLike,
+    labels: ArrayLike,
+    *,
+    metric: Metric = "euclidean",
+    sample_weight: ArrayLike | None = None,
+    n_threads: int | None = None,
+) -> float:
+    """The sum of squared distances from each row to its cluster's mean; for cosine, of 1 - cosine."""
+    return _scatter(X, labels, n_threads, metric, sample_weight).inertia
+
+
+def calinski_harabasz(X: ArrayLike, labels: ArrayLike, *, n_threads: int | None = None) -> float:
+    """The variance between clusters over that within them. Higher is better."""
+    coded, means, _, within, _ = _scatter(X, labels, n_threads)
+    require_clusters(coded, "the Calinski-Harabasz score")
+    n, k = len(coded.codes), len(means)
+    offsets = means - np.average(means, axis=0, weights=coded.sizes)
+    between = float((coded.sizes * (offsets**2).sum(axis=1)).sum())
+    return between * (n - k) / (within * (k - 1)) if within else 1.0
+
+
+def davies_bouldin(X: ArrayLike, labels: ArrayLike, *, n_threads: int | None = None) -> float:
+    """The mean, over clusters, of the worst ratio of two radii to their gap. Lower is better."""
+    coded, means, distances, _, threads = _scatter(X, labels, n_threads)
+    require_clusters(coded, "the Davies-Bouldin score")
+    radii = np.bincount(coded.codes, np.sqrt(distances, out=distances)) / coded.sizes
+    total, block = 0.0, 1 + 2**22 // len(means)
+    for start in range(0, len(means), block):
+        gaps = _core.transform(means[start : start + block], False, means, threads)
+        gaps[gaps == 0] = np.inf  # a cluster itself, or one with the same mean
+        total += ((radii[start : start + block, None] + radii) / gaps).max(axis=1).sum()
+    return float(total / len(means))

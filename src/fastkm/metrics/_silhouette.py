@@ -1,0 +1,105 @@
+"""The exact silhouette, in memory that grows with n and not with n squared."""
+
+from __future__ import annotations
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _core
+from .._fit import prepare
+from .._inputs import as_count, as_generator, bad_value_error, check_choice
+from .._progress import progress_bar
+from .._shard import LocalShard
+from .._types import Floats, Indices, Metric, Seed
+from ._labels import encode, require_clusters
+
+Others: TypeAlias = Literal["nearest", "all"]
+
+_CALL_ROWS = 2048  # scored between reports of progress
+
+
+def silhouette_samples(
+    X: ArrayLike,
+    labels: ArrayLike,
+    *,
+    metric: Metric = "euclidean",
+    others: Others = "nearest",
+    sample_size: int | None = None,
+    seed: Seed = 0,
+    n_threads: int | None = None,
+    progress: bool = False,
+) -> Floats:
+    """Each row's (b - a) / max(a, b), from -1 to 1; 0 for a row that is alone in its cluster.
+
+    a is its mean distance to the rest of its cluster. b is its mean distance to the nearest other
+    cluster or, with `others="all"`, to all rows of other clusters.
+
+    With `sample_size`, only that many random rows are scored, each still against all rows. The
+    result keeps its length, with NaN for the rest.
+
+    >>> silhouette_samples([0, 2, 10], [5, 5, 9])
+    array([0.8 , 0.75, 0.  ])
+    """
+    shard = prepare(X, metric, None, n_threads, memory_limit=0)
+    return score_rows(shard, labels, others, choose_rows(shard.n, sample_size, seed), progress)
+
+
+def silhouette(
+    X: ArrayLike,
+    labels: ArrayLike,
+    *,
+    metric: Metric = "euclidean",
+    others: Others = "nearest",
+    sample_size: int | None = None,
+    seed: Seed = 0,
+    n_threads: int | None = None,
+    progress: bool = False,
+) -> float:
+    """The mean of `silhouette_samples`. Higher is better."""
+    shard = prepare(X, metric, None, n_threads, memory_limit=0)
+    scored = choose_rows(shard.n, sample_size, seed)
+    return float(np.nanmean(score_rows(shard, labels, others, scored, progress)))
+
+
+def choose_rows(n: int, sample_size: int | None, seed: Seed) -> Indices | None:
+    if sample_size is None or as_count(sample_size, "sample_size") >= n:
+        return None
+    return as_generator(seed).choice(n, sample_size, replace=False)
+
+
+def score_rows(
+    shard: LocalShard, labels: ArrayLike, others: Others, scored: Indices | None, progress: bool
+) -> Floats:
+    check_choice(others, "others", ("nearest", "all"))
+    n, coded = shard.n, encode(labels, rows=shard.n)
+    require_clusters(coded, "the silhouette")
+    codes = coded.codes.astype(np.int32)
+    order = np.argsort(codes.astype(np.min_scalar_type(len(coded.sizes))), kind="stable")
+    # Rows of one cluster share a block, whose frame then suits them all.
+    rows = order if scored is None else scored[np.argsort(codes[scored], kind="stable")]
+    sums = np.tile([0, 0, 0, np.inf], (len(rows), 1))
+    sample = (None, None) if scored is None else (rows, codes[rows])
+    job = (shard.matrix, shard.unit, order, codes[order], coded.sizes, *sample, sums)
+
+    def work_left(done: int) -> float:
+        return (1 - done / len(rows)) ** (2 if scored is None else 1)
+
+    with progress_bar(progress, "silhouette", 1.0001) as advance:
+        for first in range(0, len(rows), _CALL_ROWS):
+            end = min(first + _CALL_ROWS, len(rows))
+            try:
+                _core.silhouette_sums(*job, first, end, shard.threads)
+            except _core.BadValue:
+                raise bad_value_error(shard.matrix, unit=shard.unit) from None
+            advance(work_left(first) - work_left(end))
+
+    _, own, outside, nearest = sums.T
+    sizes = coded.sizes[codes[rows]]
+    a = own / np.maximum(sizes - 1, 1)
+    b = nearest if others == "nearest" else outside / (n - sizes)
+    larger = np.maximum(a, b)
+    scores = np.full(n, np.nan)
+    scores[rows] = np.divide(b - a, larger, out=np.zeros_like(a), where=(sizes > 1) & (larger > 0))
+    return scores
