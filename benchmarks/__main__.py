@@ -10,7 +10,17 @@ from pathlib import Path
 
 from . import harness, report
 
-SUITES = ["lloyd", "grid", "calls", "scaling", "default", "default_grid", "sipu"]
+SUITES = [
+    "lloyd",
+    "grid",
+    "calls",
+    "scaling",
+    "default",
+    "default_grid",
+    "sipu",
+    "scores",
+    "images",
+]
 RAW = Path(__file__).parents[1] / "build" / "benchmarks"
 
 

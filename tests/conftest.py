@@ -1,10 +1,13 @@
 import os
+import shlex
 from pathlib import Path
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 from fastkm import _core
+from fastkm.cli import main
 from fastkm.io import read_idx
 
 SHIPPED = Path(__file__).parents[1] / "examples" / "data"
@@ -50,3 +53,20 @@ def engine(request, isa):
     _core.force_method(*request.param)
     yield
     _core.force_method("auto", 0)
+
+
+@pytest.fixture
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def run():
+    """Runs a fastkm command line, and checks its exit status."""
+
+    def invoke(line, fails=False, stdin=None):
+        result = CliRunner().invoke(main, shlex.split(line), stdin, catch_exceptions=False)
+        assert (result.exit_code != 0) == fails, result.output
+        return result
+
+    return invoke

@@ -1,0 +1,39 @@
+"""The command line: one module for each command, each a thin layer over public functions."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+import click
+
+from . import info, quantize
+from ._output import USER_ERRORS, describe, note
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", UserWarning)
+            warnings.showwarning = lambda message, *_: note(message)
+            try:
+                return super().invoke(ctx)
+            except BrokenPipeError:
+                raise  # click ends quietly when the reader has gone
+            except USER_ERRORS as error:
+                raise click.ClickException(describe(error)) from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="fastkm", message="fastkm %(version)s")
+def main() -> None:
+    """Fast k-means with exact labels.
+
+    \b
+    Examples:
+      fastkm quantize photo.jpg -k 16
+    """
+
+
+for module in (quantize, info):
+    main.add_command(module.command)
