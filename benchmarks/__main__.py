@@ -20,6 +20,9 @@ SUITES = [
     "sipu",
     "scores",
     "images",
+    "tables",
+    "latency",
+    "large",
 ]
 RAW = Path(__file__).parents[1] / "build" / "benchmarks"
 

@@ -105,5 +105,6 @@ def report(results: Results, pictures: Path) -> str:
     large = [
         timings[OURS].extra_bytes for name, timings in results.items() if name.startswith("24")
     ]
-    memory = f"\n\nAt 24 megapixels the call needs up to {max(large, default=0) / 1e6:.0f} MB beyond the picture."
+    extra = max(large, default=0) / 1e6
+    memory = f"\n\nAt 24 megapixels the call needs up to {extra:.0f} MB beyond the picture."
     return time_table(results, ".2f", leads_over=[PEER]) + memory

@@ -1,4 +1,4 @@
-"""The same Lloyd steps from the same random rows, with tol=0, from the Python call to its return."""
+"""The same Lloyd steps from the same random rows, with tol=0, from call to return."""
 
 from collections.abc import Callable, Iterator
 from functools import partial

@@ -1,4 +1,4 @@
-"""How often the default fit finds every cluster of the classic benchmark sets. Needs FASTKM_DATA."""
+"""How often the default fit finds every cluster of the classic benchmark sets."""
 
 import csv
 from collections.abc import Iterator

@@ -66,8 +66,14 @@ typedef struct {
     bool weighted;
 } fk_grid;
 
+fk_range fk_weight_range(const double *weights, int64_t n);
+
 // `weights` is NULL for unweighted rows.
 fk_grid fk_grid_for(int64_t n, int64_t d, fk_range values, const fk_range *weights);
+
+// For each value limb and each weight limb, the number that rounds to its unit when added and
+// then subtracted.
+void fk_grid_rounders(const fk_grid *grid, double *values, double *weights);
 
 // Moves each row from one cluster's totals to another's. A `from` of -1 only adds.
 fk_status fk_move_rows(const fk_grid *grid, double *totals, int64_t k, const fk_matrix *matrix,

@@ -26,12 +26,12 @@ def assert_exact(result, X, weights=None):
     np.testing.assert_allclose(result.inertia, inertia, rtol=1e-12)
 
 
-def assert_takes_reference_steps(X, init, **options):
+def assert_takes_reference_steps(X, init, fit=fastkm.fit, **options):
     options = {"init": init, "tol": 0, **options}
     key = X.tobytes(), *(np.asarray(value).tobytes() for value in options.values())
     if key not in _expected:  # the reference is slow, and each engine asks the same question
         _expected[key] = reference.fit(X.tolist(), len(init), **options)
-    expected, result = _expected[key], fastkm.fit(X, len(init), **options)
+    expected, result = _expected[key], fit(X, len(init), **options)
     assert result.labels.tolist() == expected.labels
     assert (result.n_iter, result.converged) == (expected.n_iter, expected.converged)
     assert result.sizes.tolist() == expected.sizes

@@ -19,6 +19,9 @@ class Tensor:
         self.array = array
 
     def detach(self):
+        return self
+
+    def cpu(self):
         return self.array
 
 

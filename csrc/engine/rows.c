@@ -51,7 +51,7 @@ static double unit_of(const fk_matrix *matrix, double smallest) {
 }
 
 // Whole weights, as most are, need fewer limbs than their type suggests.
-static fk_range range_of_weights(const double *weights, int64_t n) {
+fk_range fk_weight_range(const double *weights, int64_t n) {
     double largest = 0, smallest = INFINITY;
     bool whole = true;
     for (int64_t i = 0; i < n; i++) {
@@ -99,7 +99,7 @@ static fk_status prepare(fk_rows *rows, int64_t memory_limit, fk_team *team) {
         return status != FK_OK ? status : FK_BAD_VALUE;
     rows->value_range = (fk_range){largest, unit_of(matrix, smallest)};
     rows->weight_range =
-        rows->weights ? range_of_weights(rows->weights, matrix->n) : (fk_range){1, 1};
+        rows->weights ? fk_weight_range(rows->weights, matrix->n) : (fk_range){1, 1};
     return FK_OK;
 }
 

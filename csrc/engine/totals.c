@@ -30,18 +30,21 @@ fk_grid fk_grid_for(int64_t n, int64_t d, fk_range values, const fk_range *weigh
     return grid;
 }
 
-// Adding and then subtracting one of these rounds to a limb's unit.
 static void fill_rounders(double *rounders, int top, int limbs, int bits) {
     for (int limb = 0; limb < limbs; limb++)
         rounders[limb] = ldexp(1.5, 52 + (int)fk_max(top - (limb + 1) * bits, -1074));
+}
+
+void fk_grid_rounders(const fk_grid *grid, double *values, double *weights) {
+    fill_rounders(values, grid->value_top, grid->value_limbs, grid->bits);
+    fill_rounders(weights, grid->weight_top, grid->weight_limbs, grid->bits);
 }
 
 void fk_init_accumulator(fk_accumulator *sums, fk_arena *arena, const fk_grid *grid, int64_t k,
                          int threads, double *totals) {
     const int64_t bytes = 8 * k * grid->width;
     sums->limbs.grid = *grid;
-    fill_rounders(sums->limbs.values, grid->value_top, grid->value_limbs, grid->bits);
-    fill_rounders(sums->limbs.weights, grid->weight_top, grid->weight_limbs, grid->bits);
+    fk_grid_rounders(grid, sums->limbs.values, sums->limbs.weights);
     sums->k = k;
     sums->totals = totals;
     sums->threads = threads;

@@ -15,6 +15,9 @@
 #define WILD_CENTER 0x1p110f
 #define WILD_CENTER_BOUND 0x1p108f
 
+// Later rows arrive while this one is encoded.
+#define READ_AHEAD_BYTES (20 << 10)
+
 // Adding this rounds to an integer, and leaves that integer in the low bits.
 #define ROUNDER 0x1.8p23f
 
@@ -28,6 +31,7 @@ typedef struct {
 
 INLINE void summarize(fk_type type, const char *row, const fk_frame *frame, float *values,
                       row_summary *summary, int64_t column, int64_t count) {
+    __builtin_prefetch(row + column * fk_type_size(type) + READ_AHEAD_BYTES, 0, 2);
     const vfloat x = load_in_frame(type, row, frame->origin, frame->scale, column, count);
     summary->squares = vfma(x, x, summary->squares);
     const vfloat y = load_in_frame(type, row, frame->code_origin, frame->scale, column, count);

@@ -13,7 +13,7 @@ INLINE vint load_bytes(const void *from, int64_t count) {
     else if (count == 4)
         memcpy(&v, from, 4);
     else
-        memcpy(&v, from, (size_t)count);
+        memcpy(&v, from, (size_t)count % 16);
     return v;
 }
 

@@ -4,21 +4,26 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from . import metrics, reference
-from ._clustering import Clustering, assign
+from ._clustering import Clustering, assign, load
 from ._fit import fit, kmeans_plusplus
 from ._lloyd import Step
 from ._machine import info
 from ._machine import select_isa as _select_isa
+from ._scaling import Scaling
 from .comparison import Comparison, compare
 from .selection import Sweep, sweep
 
 if TYPE_CHECKING:
+    from . import io as io
+    from . import plot as plot
+    from ._estimator import KMeans as KMeans
     from .image import Quantized, quantize
 
 __all__ = [
     "Clustering",
     "Comparison",
     "Quantized",
+    "Scaling",
     "Step",
     "Sweep",
     "assign",
@@ -26,6 +31,7 @@ __all__ = [
     "fit",
     "info",
     "kmeans_plusplus",
+    "load",
     "metrics",
     "quantize",
     "reference",
@@ -33,10 +39,12 @@ __all__ = [
 ]
 
 # These need more than NumPy, so they are imported when first used.
-_HOMES = {"quantize": ".image", "Quantized": ".image"}
+_HOMES = {"quantize": ".image", "Quantized": ".image", "KMeans": "._estimator"}
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("io", "plot"):
+        return import_module(f".{name}", __name__)
     if name not in _HOMES:
         raise AttributeError(f"module 'fastkm' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name], __name__), name)

@@ -53,13 +53,13 @@ def _far_centers(
     distances = np.where(weights > 0, survey.distances, 0)
     far = np.flatnonzero(distances >= np.partition(distances, -wanted)[-wanted])[: 2 * wanted]
     costly = np.sort(costs[far])[::-1][: len(merges)]
-    count = _FAR_TRIALS + np.count_nonzero(costly > merges[: len(costly)])
+    count = _FAR_TRIALS + int(np.count_nonzero(costly > merges[: len(costly)]))
     rows = shard.subset(survey.rows[far])
     centers = plusplus(rows, min(count, len(far)), rng, distances[far])
     rows.begin(len(centers))
     rows.step(centers)
     taken = np.where(rows.distances() < distances[far], weights[far], 0)
-    return centers, np.bincount(rows.labels(), taken, len(centers))
+    return centers, np.bincount(rows.labels(), taken, len(centers)).astype(np.float64)
 
 
 def breathe_in(
@@ -68,7 +68,7 @@ def breathe_in(
     """Centres and their weights, after `extra` splits and any that gain more than a merge costs."""
     centers, k = survey.centers, len(survey.centers)
     row_weights = np.ones(len(survey.rows)) if shard.weights is None else shard.weights[survey.rows]
-    weights = np.bincount(survey.labels, row_weights, k)
+    weights = np.bincount(survey.labels, row_weights, k).astype(np.float64)
     merges = np.sort(_merge_costs(centers, weights, shard.threads)[1]) if k > 1 else np.empty(0)
 
     halves, shares = shard.rows.bisect(survey.rows, survey.labels, k, shard.threads)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
@@ -12,7 +13,10 @@ from numpy.typing import ArrayLike, NDArray
 from . import _core
 from ._inputs import as_centers, as_matrix, bad_value_error, is_cosine
 from ._machine import thread_count
+from ._scaling import Scaling
+from ._shard import assign_rows
 from ._types import Floats, Indices, Labels, Matrix, Metric
+from .backends import backend_for
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,6 +37,11 @@ class Clustering:
     converged : bool
         False if `max_iter` or a callback ended the fit early.
     metric : "euclidean" or "cosine"
+    columns : tuple of str, or None
+        The names of the columns, in a model from the command line.
+    scaling : Scaling, or None
+        If the rows were standardized, `centers` and `inertia` are in standard units, and `predict`
+        and `transform` standardize what they are given.
     """
 
     centers: Floats
@@ -42,6 +51,8 @@ class Clustering:
     n_iter: int
     converged: bool
     metric: Metric = "euclidean"
+    columns: tuple[str, ...] | None = None
+    scaling: Scaling | None = None
 
     def __post_init__(self) -> None:
         # `predict` keeps a prepared form of the centres, which must not go stale.
@@ -59,20 +70,42 @@ class Clustering:
     def __reduce__(self) -> tuple[Any, ...]:
         return Clustering, tuple(getattr(self, field.name) for field in fields(self))
 
+    @property
+    def original_centers(self) -> Floats:
+        """The centres in the units of the rows before any scaling."""
+        return self.scaling.undo(self.centers) if self.scaling else self.centers
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes one .npz file at exactly this path, atomically. `fastkm.load` reads it."""
+        from ._storage import write_fields
+
+        write_fields(path, {field.name: getattr(self, field.name) for field in fields(self)})
+
     @cached_property
     def _models(self) -> dict[tuple[int, bool], _core.Model]:
         return {}
 
-    def _checked(self, X: ArrayLike) -> Matrix:
-        matrix, d = as_matrix(X), self.centers.shape[1]
-        if matrix.shape[1] != d:
-            hint = "; pass one row as [row]" if matrix.shape == (d, 1) else ""
-            raise ValueError(f"X has {matrix.shape[1]} columns, but the centres have {d}{hint}")
-        return matrix
+    def _check_width(self, X: Any) -> None:
+        d = self.centers.shape[1]
+        if _columns_of(X) != d:
+            hint = "; pass one row as [row]" if tuple(X.shape) in ((d,), (d, 1)) else ""
+            raise ValueError(f"X has {_columns_of(X)} columns, but the centres have {d}{hint}")
 
-    def predict(self, X: ArrayLike, *, n_threads: int | None = None) -> Labels:
-        """The nearest centre of each row of X, of shape (m, d)."""
-        matrix, threads, unit = self._checked(X), thread_count(n_threads), self.metric == "cosine"
+    def _checked(self, X: ArrayLike) -> Matrix:
+        self._check_width(matrix := as_matrix(X))
+        return self.scaling.apply(matrix) if self.scaling else matrix
+
+    def predict(
+        self, X: ArrayLike, *, n_threads: int | None = None, device: str | None = None
+    ) -> Labels:
+        """The nearest centre of each row of X. For a Dask or CUDA array, an array of that kind."""
+        unit = self.metric == "cosine"
+        if backend := backend_for(X, device):
+            self._check_width(rows := _with_shape(X))
+            rows = self.scaling.apply(rows) if self.scaling else rows
+            labels: Labels = backend.assign(rows, self.centers, unit, n_threads)[0]
+            return labels
+        matrix, threads = self._checked(X), thread_count(n_threads)
         layout = matrix.itemsize, matrix.strides[1] == matrix.itemsize
         if layout not in self._models:
             self._models[layout] = _core.Model(self.centers, matrix, unit, threads)
@@ -93,8 +126,28 @@ class Clustering:
             raise bad_value_error(matrix, unit=unit) from None
 
 
+def _with_shape(X: ArrayLike) -> Any:
+    return X if hasattr(X, "shape") else as_matrix(X)
+
+
+def _columns_of(X: Any) -> int:
+    return int(X.shape[1]) if len(X.shape) > 1 else 1
+
+
+def load(path: str | os.PathLike[str]) -> Clustering:
+    """Reads what `Clustering.save` wrote. It runs no code from the file."""
+    from ._storage import read_fields
+
+    return Clustering(**read_fields(path))
+
+
 def assign(
-    X: ArrayLike, centers: ArrayLike, *, metric: Metric = "euclidean", n_threads: int | None = None
+    X: ArrayLike,
+    centers: ArrayLike,
+    *,
+    metric: Metric = "euclidean",
+    n_threads: int | None = None,
+    device: str | None = None,
 ) -> tuple[Labels, Floats]:
     """Each row's nearest centre, and its squared distance to it (for cosine, 1 - cosine).
 
@@ -103,13 +156,11 @@ def assign(
     >>> assign([[0, 0], [9, 9]], [[10, 9], [0, 2]])
     (array([1, 0], dtype=int32), array([4., 1.]))
     """
-    matrix, unit, threads = as_matrix(X), is_cosine(metric), thread_count(n_threads)
-    points = as_centers(centers, matrix.shape[1], "centers", unit)
-    distances = np.empty(len(matrix))
-    try:
-        labels = _core.Model(points, matrix, unit, threads).assign(matrix, threads, distances)
-    except _core.BadValue:
-        raise bad_value_error(matrix, unit=unit) from None
-    if unit:
-        distances /= 2
-    return labels, distances
+    unit, backend = is_cosine(metric), backend_for(X, device)
+    rows = _with_shape(X) if backend else as_matrix(X)
+    points = as_centers(centers, _columns_of(rows), "centers", unit)
+    if backend:
+        labels, distances = backend.assign(rows, points, unit, n_threads)
+    else:
+        labels, distances = assign_rows(rows, points, unit, thread_count(n_threads))
+    return labels, distances / 2 if unit else distances

@@ -121,6 +121,13 @@ def force_method(method, groups):
     forced_groups = groups
 
 
+def weight_range(weights):
+    if weights is None:
+        return None
+    cdef fk_range found = fk_weight_range(doubles(weights, len(weights)), len(weights))
+    return found.largest, found.unit
+
+
 cdef class Grid:
     cdef fk_grid grid
     cdef tuple arguments
@@ -139,6 +146,11 @@ cdef class Grid:
     @property
     def width(self):
         return self.grid.width
+
+    def rounders(self):
+        values, weights = empty(self.grid.value_limbs), empty(self.grid.weight_limbs)
+        fk_grid_rounders(&self.grid, doubles(values, 0), doubles(weights, 0))
+        return values, weights
 
     def move_rows(self, totals, rows, bint unit, weights, sources, targets, int threads):
         cdef fk_matrix matrix = matrix_of(rows, unit)

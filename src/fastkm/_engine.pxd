@@ -48,6 +48,8 @@ cdef extern from "fastkm.h" nogil:
     const char *fk_thread_runtime()
     int fk_default_threads()
 
+    fk_range fk_weight_range(const double *, int64_t)
+    void fk_grid_rounders(const fk_grid *, double *, double *)
     fk_grid fk_grid_for(int64_t, int64_t, fk_range, const fk_range *)
     fk_status fk_move_rows(const fk_grid *, double *, int64_t, const fk_matrix *, const double *,
                            const int32_t *, const int32_t *, fk_team *)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import warnings
 from collections.abc import Callable, Iterator
@@ -20,6 +21,7 @@ from ._shard import LocalShard, Shard
 from ._starts import plusplus, random_rows
 from ._types import EmptyRule, Floats, Metric, Seed
 from ._update import Update
+from .backends import backend_for
 
 
 def fit(
@@ -37,6 +39,7 @@ def fit(
     n_threads: int | None = None,
     progress: bool = False,
     memory_limit: int | None = None,
+    device: str | None = None,
     callback: Callable[[Step], bool | None] | None = None,
 ) -> Clustering:
     """Clusters the rows of X around k centres. Every label is the nearest returned centre.
@@ -44,7 +47,8 @@ def fit(
     Parameters
     ----------
     X : array of shape (n, d), or (n,) for one column
-        Never written. float64, float32, float16 and uint8 are read in place.
+        Never written. float64, float32, float16 and uint8 are read in place, memory maps too. A
+        Dask array runs on its workers and a CUDA array on its device; the labels stay there.
     k : int
     init : "auto", "k-means++", "random", "first", or an array of shape (k, d)
         Where Lloyd starts. "random" draws distinct rows; "first" takes the first k.
@@ -66,6 +70,8 @@ def fit(
         Count the steps on standard error.
     memory_limit : int, optional
         Bytes for prepared rows and bounds. It never changes the result.
+    device : "cuda" or "cuda:N", optional
+        Copies host data to that GPU, and runs there.
     callback : callable, optional
         Gets a `Step` after each update. Returning True stops the run.
 
@@ -75,8 +81,8 @@ def fit(
     >>> result.labels, result.inertia
     (array([0, 0, 1, 1], dtype=int32), 4.0)
     """
-    shard = prepare(X, metric, sample_weight, n_threads, memory_limit)
-    return fit_prepared(
+    shard = _prepare_anywhere(X, metric, sample_weight, n_threads, memory_limit, device)
+    result = fit_prepared(
         shard,
         k,
         init=init,
@@ -88,6 +94,9 @@ def fit(
         progress=progress,
         callback=callback,
     )
+    if result.inertia == 0 and (distinct := np.count_nonzero(shard.totals()[:, -1])) < k:
+        warnings.warn(f"k is {k}, but X has only {distinct} distinct rows", stacklevel=2)
+    return result
 
 
 def kmeans_plusplus(
@@ -100,8 +109,21 @@ def kmeans_plusplus(
     n_threads: int | None = None,
 ) -> Floats:
     """k rows of X as float64 centres, by greedy k-means++ with 2 + ln k candidates a round."""
-    shard = prepare(X, metric, sample_weight, n_threads, None)
-    return plusplus(shard, _inputs.as_k(k, shard.n), _inputs.as_generator(seed))
+    shard = _prepare_anywhere(X, metric, sample_weight, n_threads, None, None)
+    return next(_starts(shard, _inputs.as_k(k, shard.n), "k-means++", 1, seed))
+
+
+def _prepare_anywhere(
+    X: ArrayLike,
+    metric: Metric,
+    sample_weight: ArrayLike | None,
+    n_threads: int | None,
+    memory_limit: int | None,
+    device: str | None,
+) -> Shard:
+    if backend := backend_for(X, device):
+        return backend.prepare(X, sample_weight, _inputs.is_cosine(metric), n_threads, memory_limit)
+    return prepare(X, metric, sample_weight, n_threads, memory_limit)
 
 
 def prepare(
@@ -145,7 +167,7 @@ def fit_prepared(
         advance(1)
         if callback is None:
             return False
-        labels = shard.labels().copy()
+        labels = copy.copy(shard.labels())
         return bool(callback(Step(index, update.centers.copy(), previous.copy(), labels, changed)))
 
     with progress_bar(progress, "fit") as advance:
@@ -153,10 +175,7 @@ def fit_prepared(
             _result(shard, lloyd(shard, centers, max_iter, make_rule(tol), empty, observe))
             for centers in _starts(shard, k, init, n_init, seed)
         )
-        best = min(runs, key=lambda result: result.inertia)
-    if best.inertia == 0 and (distinct := np.count_nonzero(shard.totals()[:, -1])) < k:
-        warnings.warn(f"k is {k}, but X has only {distinct} distinct rows", stacklevel=3)
-    return best
+        return min(runs, key=lambda result: result.inertia)
 
 
 def _result(shard: Shard, outcome: Outcome) -> Clustering:

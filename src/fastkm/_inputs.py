@@ -35,16 +35,21 @@ def as_matrix(values: ArrayLike, name: str = "X") -> Matrix:
     return array if array.dtype in _IN_PLACE else _convert(array, name)
 
 
+def to_numpy(values: Any) -> NDArray[Any]:
+    """np.asarray, also for a tensor that has gradients, is on a device, or is bfloat16."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu()
+        values = values.float() if str(values.dtype).endswith("bfloat16") else values
+    return np.asarray(values)
+
+
 def _as_array(values: Any, name: str) -> NDArray[Any]:
     if hasattr(values, "nnz"):
         raise TypeError(f"{name} is sparse, and fastkm needs dense data; pass {name}.toarray()")
     if isinstance(values, np.ndarray) and hasattr(values, "mask") and np.ma.is_masked(values):
         raise ValueError(f"{name} has masked values; drop those rows, or use {name}.filled(value)")
-    if hasattr(values, "detach"):  # a tensor
-        values = values.detach()
-        values = values.float() if str(values.dtype).endswith("bfloat16") else values
     try:
-        return np.asarray(values)
+        return to_numpy(values)
     except ValueError as error:
         raise ValueError(f"the rows of {name} must all have the same length") from error
 
@@ -155,7 +160,7 @@ def as_weights(values: ArrayLike | None, rows: int, first_row: int = 0) -> Float
         raise ValueError(
             f"sample_weight needs one value for each of {rows} rows, not shape {np.shape(values)}"
         )
-    weights: Floats = np.require(matrix[:, 0], np.float64, "CA")
+    weights: Floats = np.require(matrix[:, 0], np.float64, ["C", "A"])
     if not (weights.min() >= 0 and weights.max() <= MAX_WEIGHT):
         row = np.argmin((weights >= 0) & (weights <= MAX_WEIGHT))
         raise ValueError(

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -11,7 +12,7 @@ from . import _core
 from ._inputs import bad_value_error
 from ._types import Floats, Indices, Labels, Matrix
 
-_BLOCK_ROWS = 1 << 21  # per-row temporaries are made for this many rows at a time
+_BLOCK_ROWS = 1 << 18  # per-row temporaries are made for this many rows at a time
 
 
 class FarRows(NamedTuple):
@@ -84,7 +85,7 @@ class Shard(Protocol):
         """The rows in each cluster."""
 
     def take(self, indices: Indices) -> Floats:
-        """The values of some rows."""
+        """The values of some rows. Here and in `subset`, indices are in order."""
 
     def draw(self, count: int, importance: Importance) -> Draw:
         """The `count` rows of highest priority. A row's own does not depend on the sharding."""
@@ -93,7 +94,110 @@ class Shard(Protocol):
         """A copy of some rows in this process, with their weights times `boosts`."""
 
 
-class LocalShard:
+def assign_rows(
+    matrix: Matrix, centers: Floats, unit: bool, threads: int, first_row: int = 0
+) -> tuple[Labels, Floats]:
+    distances = np.empty(len(matrix))
+    try:
+        labels = _core.Model(centers, matrix, unit, threads).assign(matrix, threads, distances)
+    except _core.BadValue:
+        raise bad_value_error(matrix, "X", unit, first_row) from None
+    return labels, distances
+
+
+def boosted(weights: Floats | None, boosts: Floats | None) -> Floats | None:
+    return boosts if weights is None else weights if boosts is None else weights * boosts
+
+
+class ArrayShard(ABC):
+    """Sampling and far rows, for a shard of one array, in blocks that need little memory."""
+
+    _centers: Floats
+
+    def __init__(
+        self,
+        shape: tuple[int, ...],
+        weights: Floats | None,
+        unit: bool,
+        threads: int,
+        memory_limit: int,
+        first_row: int = 0,
+    ) -> None:
+        (self.n, self.d), self.weights, self.unit = shape, weights, unit
+        self.threads, self.memory_limit, self.first_row = threads, memory_limit, first_row
+
+    @abstractmethod
+    def distances(self, rows: slice = slice(None)) -> Floats:
+        """Each row's distance to its centre at the last step."""
+
+    @abstractmethod
+    def _nearest_distances(self, centers: Floats, blocks: list[slice]) -> Iterator[Floats]: ...
+
+    @abstractmethod
+    def _values_at(self, indices: Indices) -> Matrix: ...
+
+    @abstractmethod
+    def _labels_at(self, indices: Indices) -> Labels: ...
+
+    def _blocks(self) -> list[slice]:
+        starts = range(0, self.n, _BLOCK_ROWS)
+        return [slice(start, min(start + _BLOCK_ROWS, self.n)) for start in starts]
+
+    def take(self, indices: Indices) -> Floats:
+        return _core.read_rows(self._values_at(indices), self.unit)
+
+    def copy_rows(self, indices: Indices) -> tuple[Matrix, Floats | None]:
+        rows = np.ascontiguousarray(self._values_at(indices))
+        return rows, None if self.weights is None else self.weights[indices]
+
+    def subset(self, indices: Indices, boosts: Floats | None = None) -> LocalShard:
+        rows, weights = self.copy_rows(indices)
+        return LocalShard(
+            rows, boosted(weights, boosts), self.unit, self.threads, self.memory_limit
+        )
+
+    def draw(self, count: int, importance: Importance) -> Draw:
+        seed, centers, typical = importance
+        rng, blocks = (
+            np.random.Generator(np.random.PCG64(seed).advance(self.first_row)),
+            self._blocks(),
+        )
+        zeros = (np.zeros(block.stop - block.start) for block in blocks)
+        distances = zeros if centers is None else self._nearest_distances(centers, blocks)
+        drawn: list[Draw] = []
+        for block, importances in zip(blocks, distances, strict=True):
+            importances += typical or 1e-200  # so that every row has a chance
+            if self.weights is not None:
+                importances *= self.weights[block]
+            priorities = importances / (1 - rng.random(len(importances)))
+            full = drawn and len(drawn[0].indices) >= count
+            rows = np.flatnonzero(priorities > (drawn[0].priorities.min() if full else 0))
+            fresh = Draw(self.first_row + block.start + rows, importances[rows], priorities[rows])
+            drawn = [highest([*drawn, fresh], count)]
+        return drawn[0]
+
+    def farthest(self, count: int) -> FarRows:
+        return join_far_rows([self._farthest_in(block, count) for block in self._blocks()])
+
+    def _farthest_in(self, block: slice, count: int) -> FarRows:
+        distances = self.distances(block)
+        if self.weights is not None:
+            distances[self.weights[block] == 0] = 0
+        # The maxima of `count` stretches are reached by at least that many rows.
+        stretches = min(len(distances), 4 * count)
+        peaks = np.maximum.reduceat(distances, np.arange(stretches) * (len(distances) // stretches))
+        least = float(np.sort(peaks)[-count]) if count < len(distances) else 0.0
+        slack = 1e-9  # covers the gap between these distances and the deciding ones
+        indices = block.start + np.flatnonzero(distances > least * (1 - 2 * slack))
+        values, labels = self.take(indices), self._labels_at(indices)
+        weights = np.ones(len(indices)) if self.weights is None else self.weights[indices]
+        deciding = _core.deciding_distances(values, self._centers, labels)
+        return FarRows(
+            self.first_row + indices, values, weights, labels, deciding, least * (1 - slack)
+        )
+
+
+class LocalShard(ArrayShard):
     """One array in this process, in memory or mapped, prepared once for any number of runs."""
 
     def __init__(
@@ -105,9 +209,8 @@ class LocalShard:
         memory_limit: int,
         first_row: int = 0,
     ) -> None:
-        self.n, self.d = matrix.shape
-        self.matrix, self.weights, self.unit, self.threads = matrix, weights, unit, threads
-        self.memory_limit, self.first_row = memory_limit, first_row
+        super().__init__(matrix.shape, weights, unit, threads, memory_limit, first_row)
+        self.matrix = matrix
         try:
             self.rows = _core.Rows(matrix, weights, unit, memory_limit, threads)
         except _core.BadValue:
@@ -133,43 +236,6 @@ class LocalShard:
             return self.totals()[:, -1].astype(np.int64)
         return _core.count_labels(self.labels(), len(self._centers), self.threads)
 
-    def take(self, indices: Indices) -> Floats:
-        return _core.read_rows(self.matrix[indices], self.unit)
-
-    def subset(self, indices: Indices, boosts: Floats | None = None) -> LocalShard:
-        rows, weights = np.ascontiguousarray(self.matrix[indices]), boosts
-        if self.weights is not None:
-            weights = self.weights[indices] * (1 if boosts is None else boosts)
-        return LocalShard(rows, weights, self.unit, self.threads, self.memory_limit)
-
-    def draw(self, count: int, importance: Importance) -> Draw:
-        rng = np.random.Generator(np.random.PCG64(importance.seed).advance(self.first_row))
-        drawn: list[Draw] = []
-        for start in range(0, self.n, _BLOCK_ROWS):
-            block = self.matrix[start : start + _BLOCK_ROWS]
-            importances = np.zeros(len(block))
-            if importance.centers is not None:
-                model = _core.Model(importance.centers, block, self.unit, self.threads)
-                model.assign(block, self.threads, importances)
-            importances += importance.typical or 1e-300  # so that every row has a chance
-            if self.weights is not None:
-                importances *= self.weights[start : start + _BLOCK_ROWS]
-            indices = np.arange(self.first_row + start, self.first_row + start + len(block))
-            priorities = importances / (1 - rng.random(len(block)))
-            drawn = [highest([*drawn, Draw(indices, importances, priorities)], count)]
-        return drawn[0]
-
-    def means_of(self, labels: Labels, k: int) -> Floats:
-        """The centres of any labeling. A cluster with no mean or no direction gets the first axis."""
-        totals, fallback = np.zeros((k, self.grid.width)), np.tile(np.eye(1, self.d), (k, 1))
-        self.grid.move_rows(
-            totals, self.matrix, self.unit, self.weights, None, labels, self.threads
-        )
-        return self.grid.means(totals, fallback, self.unit, self.threads)[0]
-
-    def cluster_weights(self) -> Floats:
-        return self.grid.means(self.totals(), self._centers, False, self.threads)[1]
-
     def inertia(self) -> float:
         if self._inertia < 0:
             self._inertia = _core.inertia(
@@ -177,8 +243,18 @@ class LocalShard:
             )
         return self._inertia
 
+    def cluster_weights(self) -> Floats:
+        return self.grid.means(self.totals(), self._centers, False, self.threads)[1]
+
+    def means_of(self, labels: Labels, k: int) -> Floats:
+        """The centres of any labeling. One with no mean or no direction gets the first axis."""
+        totals, fallback = np.zeros((k, self.grid.width)), np.tile(np.eye(1, self.d), (k, 1))
+        self.grid.move_rows(
+            totals, self.matrix, self.unit, self.weights, None, labels, self.threads
+        )
+        return self.grid.means(totals, fallback, self.unit, self.threads)[0]
+
     def distances(self, rows: slice = slice(None)) -> Floats:
-        """Each row's distance to its centre."""
         labels = self.labels()[rows]
         distances = np.empty(len(labels))
         _core.inertia(
@@ -186,24 +262,11 @@ class LocalShard:
         )
         return distances
 
-    def farthest(self, count: int) -> FarRows:
-        starts = range(0, self.n, _BLOCK_ROWS)
-        return join_far_rows([self._farthest_in_block(start, count) for start in starts])
+    def _nearest_distances(self, centers: Floats, blocks: list[slice]) -> Iterator[Floats]:
+        return (assign_rows(self.matrix[b], centers, self.unit, self.threads)[1] for b in blocks)
 
-    def _farthest_in_block(self, start: int, count: int) -> FarRows:
-        block = slice(start, start + _BLOCK_ROWS)
-        distances = self.distances(block)
-        if self.weights is not None:
-            distances[self.weights[block] == 0] = 0
-        # The maxima of `count` stretches are reached by at least that many rows.
-        stretches = min(len(distances), 4 * count)
-        peaks = np.maximum.reduceat(distances, np.arange(stretches) * (len(distances) // stretches))
-        least = float(np.sort(peaks)[-count]) if count < len(distances) else 0.0
-        slack = 1e-9  # covers the gap between these distances and the deciding ones
-        indices = start + np.flatnonzero(distances > least * (1 - 2 * slack))
-        values, labels = self.take(indices), self.labels()[indices]
-        weights = np.ones(len(indices)) if self.weights is None else self.weights[indices]
-        deciding = _core.deciding_distances(values, self._centers, labels)
-        return FarRows(
-            self.first_row + indices, values, weights, labels, deciding, least * (1 - slack)
-        )
+    def _values_at(self, indices: Indices) -> Matrix:
+        return self.matrix[indices]
+
+    def _labels_at(self, indices: Indices) -> Labels:
+        return self.labels()[indices]

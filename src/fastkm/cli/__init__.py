@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from . import info, quantize
+from . import cluster, compare, info, predict, quantize, sweep
 from ._output import USER_ERRORS, describe, note
 
 
@@ -31,9 +31,11 @@ def main() -> None:
 
     \b
     Examples:
+      fastkm cluster iris.csv -k 3 --truth species --plot iris.png
+      fastkm sweep iris.csv -k 2..10
       fastkm quantize photo.jpg -k 16
     """
 
 
-for module in (quantize, info):
+for module in (cluster, sweep, compare, predict, quantize, info):
     main.add_command(module.command)

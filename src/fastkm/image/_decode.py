@@ -72,7 +72,7 @@ def _from_array(values: NDArray[Any]) -> Image.Image:
 
 
 def _transparent_color(image: Image.Image) -> Any:
-    """The colour that a PNG names as transparent, on the scale of the pixels as Pillow reads them."""
+    """A PNG's transparent colour, on the scale of the pixels as Pillow reads them."""
     color = image.info.get("transparency")
     layout = next((tile.args for tile in getattr(image, "tile", ())), None)
     if color is None or image.format != "PNG":

@@ -51,7 +51,9 @@ def save(image: Image.Image, palette: Pixels, path: str | os.PathLike[str]) -> N
     alphas = palette[:, 3:]
     if not np.isin(alphas, _ALPHAS[name]).all():
         raise ValueError(f"{name} cannot hold this picture's transparency; write a .png")
-    options = {key: image.info[key] for key in ("icc_profile", "dpi") if key in image.info}
+    options: dict[str, Any] = {
+        key: image.info[key] for key in ("icc_profile", "dpi") if key in image.info
+    }
     if name in _LOSSY:
         warnings.warn(f"{name} is lossy, and will not keep the palette; .png does", stacklevel=3)
     if name in ("GIF", "BMP") and "icc_profile" in options:

@@ -161,7 +161,7 @@ def quantize(
     result.putpalette(palette[:, :3].tobytes())
     if orientation in _UPRIGHT:
         result = result.transpose(_UPRIGHT[orientation])
-    result.info = dict(info)
+    result.info.update(info.items())
     if palette.shape[1] == 4:
         result.info["transparency"] = palette[:, 3].tobytes()
     samples = len(indices) * palette.shape[1]

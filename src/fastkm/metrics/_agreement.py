@@ -87,7 +87,7 @@ def nmi(a: ArrayLike, b: ArrayLike, *, average: Average = "arithmetic") -> float
 
 
 def adjusted_rand(a: ArrayLike, b: ArrayLike) -> float:
-    """The share of row pairs that both treat alike, scaled so that chance is 0 and equality is 1."""
+    """The share of row pairs that both treat alike, scaled so chance is 0 and equality 1."""
     table = _cross(a, b)
     both, first, second = (
         int((counts * (counts - 1) // 2).sum())

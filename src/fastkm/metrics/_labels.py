@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .._inputs import to_numpy
 from .._types import Indices
 
 
@@ -17,7 +18,7 @@ class Coded(NamedTuple):
 
 
 def encode(labels: ArrayLike, name: str = "labels", rows: int | None = None) -> Coded:
-    array = np.asarray(labels)
+    array = to_numpy(labels)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1 or not array.size or rows not in (None, len(array)):

@@ -46,7 +46,7 @@ def inertia(
     sample_weight: ArrayLike | None = None,
     n_threads: int | None = None,
 ) -> float:
-    """The sum of squared distances from each row to its cluster's mean; for cosine, of 1 - cosine."""
+    """The sum of rows' squared distances to their cluster's mean; for cosine, of 1 - cosine."""
     return _scatter(X, labels, n_threads, metric, sample_weight).inertia
 
 

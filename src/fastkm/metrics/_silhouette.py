@@ -80,8 +80,8 @@ def score_rows(
     # Rows of one cluster share a block, whose frame then suits them all.
     rows = order if scored is None else scored[np.argsort(codes[scored], kind="stable")]
     sums = np.tile([0, 0, 0, np.inf], (len(rows), 1))
-    sample = (None, None) if scored is None else (rows, codes[rows])
-    job = (shard.matrix, shard.unit, order, codes[order], coded.sizes, *sample, sums)
+    sample, sample_codes = (None, None) if scored is None else (rows, codes[rows])
+    job = shard.matrix, shard.unit, order, codes[order], coded.sizes, sample, sample_codes, sums
 
     def work_left(done: int) -> float:
         return (1 - done / len(rows)) ** (2 if scored is None else 1)

@@ -1,0 +1,24 @@
+PYTHON ?= python3
+BIN := .venv/bin
+DIGITS := examples/data/t10k
+NATIVE := pyproject.toml CMakeLists.txt $(wildcard csrc/*.h csrc/*/* src/fastkm/*.pyx src/fastkm/*.pxd)
+
+.PHONY: demo test bench
+
+demo: .venv/installed
+	$(BIN)/fastkm cluster $(DIGITS)-images-idx3-ubyte.gz -k 10 \
+		--truth $(DIGITS)-labels-idx1-ubyte.gz --images digit-centers.png
+	@echo "The centres are in digit-centers.png"
+
+test: .venv/installed
+	$(BIN)/pytest
+
+bench: .venv/installed
+	$(BIN)/pip install --quiet --group bench
+	$(BIN)/python -m benchmarks $(SUITE)
+
+.venv/installed: $(NATIVE)
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet "pip>=25.1"
+	$(BIN)/pip install --quiet --editable ".[all]" --group test
+	touch $@

@@ -1,0 +1,194 @@
+"""`KMeans`: scikit-learn's estimator interface over `fit`."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import replace
+from functools import cache, partial
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _core
+from ._clustering import Clustering, assign
+from ._extras import needs
+from ._fit import fit_prepared, prepare
+from ._inputs import as_weights
+from ._lloyd import Step, StoppingRule
+from ._shard import LocalShard
+from ._types import Floats, Labels, Matrix
+
+with needs("sklearn"):
+    from scipy.sparse import issparse
+    from sklearn.base import (
+        BaseEstimator,
+        ClassNamePrefixFeaturesOutMixin,
+        ClusterMixin,
+        TransformerMixin,
+    )
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.utils import check_array, check_random_state
+    from sklearn.utils._param_validation import Interval, StrOptions
+    from sklearn.utils.validation import check_is_fitted, validate_data
+
+_TYPES = [np.float64, np.float32, np.float16, np.uint8]
+
+
+def _mean_variance(shard: LocalShard) -> float:
+    """Of the columns, without weights, as scikit-learn takes it."""
+    labels = np.zeros(shard.n, np.int32)
+    rows = shard if shard.weights is None else prepare(shard.matrix, memory_limit=0)
+    mean = rows.means_of(labels, 1)
+    return _core.inertia(rows.matrix, None, False, mean, labels, rows.threads) / rows.matrix.size
+
+
+class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):  # type: ignore[misc]
+    """`sklearn.cluster.KMeans` for dense data, with exact labels.
+
+    The parameters, attributes and methods are scikit-learn's, but for these:
+
+    - `init` is "auto" by default, the start of `fastkm.fit`.
+    - `algorithm` and `copy_x` have no effect: the engine picks its method, and never writes X.
+
+    Examples
+    --------
+    >>> KMeans(2, random_state=0).fit([[0, 0], [0, 2], [9, 9], [9, 7]]).inertia_
+    4.0
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "n_clusters": [Interval(Integral, 1, None, closed="left")],
+        "init": [StrOptions({"auto", "k-means++", "random"}), callable, "array-like"],
+        "n_init": [StrOptions({"auto"}), Interval(Integral, 1, None, closed="left")],
+        "max_iter": [Interval(Integral, 1, None, closed="left")],
+        "tol": [Interval(Real, 0, None, closed="left")],
+        "verbose": ["verbose"],
+        "random_state": ["random_state"],
+        "copy_x": ["boolean"],
+        "algorithm": [StrOptions({"lloyd", "elkan"})],
+    }
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "auto",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        verbose: int = 0,
+        random_state: Any = None,
+        copy_x: bool = True,
+        algorithm: str = "lloyd",
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.verbose = verbose
+        self.random_state = random_state
+        self.copy_x = copy_x
+        self.algorithm = algorithm
+
+    def _rows(self, X: ArrayLike, reset: bool = False) -> Matrix:
+        if issparse(X):
+            raise TypeError("X is sparse, and fastkm needs dense data; pass X.toarray()")
+        if not reset:
+            check_is_fitted(self)
+        # The engine finds NaN and infinity as it reads, which spares a pass over X.
+        return np.asarray(
+            validate_data(self, X, reset=reset, dtype=_TYPES, ensure_all_finite=False)
+        )
+
+    def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
+        self._validate_params()
+        matrix, k = self._rows(X, reset=True), self.n_clusters
+        if len(matrix) < k:
+            raise ValueError(f"n_clusters is {k}, but X has only n_samples={len(matrix)}")
+        shard = prepare(matrix, sample_weight=_weights(sample_weight, len(matrix)))
+        random = check_random_state(self.random_state)
+        drawn = callable(self.init) or (isinstance(self.init, str) and self.init == "random")
+        n_init = (10 if drawn else 1) if isinstance(self.n_init, str) else self.n_init
+        starts = [self.init]
+        if callable(self.init):
+            starts = [check_array(self.init(matrix, k, random_state=random)) for _ in range(n_init)]
+        options: dict[str, Any] = {
+            "n_init": n_init,
+            "max_iter": self.max_iter,
+            "tol": self.tol,
+            "make_rule": partial(_small_shift, shard),
+            "seed": int(random.randint(2**31)),
+            "callback": _print_step if self.verbose else None,
+        }
+        fits = (fit_prepared(shard, k, init=start, **options) for start in starts)
+        best = min(fits, key=lambda result: result.inertia)
+        if (found := np.count_nonzero(best.sizes)) < k:
+            message = f"only {found} of {k} clusters have rows; X may have too few distinct rows"
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        self.cluster_centers_: NDArray[Any] = best.centers.astype(_result_type(matrix))
+        self.labels_, self.inertia_, self.n_iter_ = best.labels, best.inertia, best.n_iter
+        self._n_features_out, self._exact = k, replace(best, labels=best.labels[:0])
+        return self
+
+    def _clustering(self) -> Clustering:
+        """The float64 centres, which gave `labels_`, unless the user has set others."""
+        centers = np.asarray(self.cluster_centers_)
+        if not np.array_equal(self._exact.centers.astype(centers.dtype), centers):
+            return replace(self._exact, centers=centers)
+        return self._exact
+
+    def predict(self, X: ArrayLike) -> Labels:
+        matrix = self._rows(X)
+        return self._clustering().predict(matrix)
+
+    def fit_predict(
+        self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
+    ) -> Labels:
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def transform(self, X: ArrayLike) -> NDArray[Any]:
+        matrix = self._rows(X)
+        return self._clustering().transform(matrix).astype(_result_type(matrix), copy=False)
+
+    def fit_transform(
+        self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
+    ) -> Any:
+        return self.fit(X, sample_weight=sample_weight).transform(X)
+
+    def score(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
+        """The negative inertia of X."""
+        matrix = self._rows(X)
+        distances = assign(matrix, self._clustering().centers)[1]
+        weights = _weights(sample_weight, len(matrix))
+        return -float((distances if weights is None else distances * weights).sum())
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def _weights(sample_weight: ArrayLike | None, rows: int) -> Floats | None:
+    if isinstance(sample_weight, Real):
+        return as_weights(np.full(rows, sample_weight), rows)
+    return as_weights(sample_weight, rows)
+
+
+def _result_type(matrix: Matrix) -> type:
+    return np.float32 if matrix.dtype == np.float32 else np.float64
+
+
+def _print_step(step: Step) -> None:
+    print(f"Iteration {step.index}, {step.n_changed} labels changed.")
+
+
+def _small_shift(shard: LocalShard, tol: float) -> StoppingRule:
+    """scikit-learn's rule: the centres' squared shifts are within `tol` of the mean variance."""
+    variance = cache(partial(_mean_variance, shard))
+    ceiling = shard.rows.ranges()[0][0] ** 2  # no variance is larger, so most steps need no pass
+    return lambda update, _: (
+        update.shift <= tol * ceiling and update.shift <= tol * (tol and variance())
+    )

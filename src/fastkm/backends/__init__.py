@@ -1,0 +1,44 @@
+"""Shards for rows that are not one array in this process. Each is imported when first needed."""
+
+from __future__ import annotations
+
+from typing import Any, Protocol
+
+from .._extras import needs
+from .._shard import Shard
+from .._types import Floats
+
+_DLPACK_CUDA = (2, 13)  # device and managed memory
+
+
+class Backend(Protocol):
+    def prepare(
+        self, X: Any, weights: Any, unit: bool, n_threads: int | None, memory_limit: int | None
+    ) -> Shard: ...
+
+    def assign(self, X: Any, centers: Floats, unit: bool, n_threads: int | None) -> tuple[Any, Any]:
+        """Labels and squared distances, as the kind of array that X is."""
+
+
+def is_on_gpu(X: Any) -> bool:
+    return hasattr(X, "__dlpack_device__") and X.__dlpack_device__()[0] in _DLPACK_CUDA
+
+
+def backend_for(X: Any, device: str | None = None) -> Backend | None:
+    """None for rows that the CPU engine reads directly."""
+    if device not in (None, "cpu") and not str(device).startswith("cuda"):
+        raise ValueError(f"device must be 'cpu', 'cuda' or 'cuda:N', not {device!r}")
+    if hasattr(X, "__dask_graph__"):
+        if device not in (None, "cpu"):
+            raise ValueError("a Dask array runs on its workers' CPUs; leave out device")
+        from .dask import DaskBackend
+
+        return DaskBackend()
+    on_gpu = is_on_gpu(X)
+    if on_gpu and device == "cpu":
+        raise ValueError("X is on a GPU, but device is 'cpu'; move X, or leave out device")
+    if not on_gpu and device in (None, "cpu"):
+        return None
+    with needs("gpu"):
+        from .gpu import GpuBackend
+    return GpuBackend(device)

@@ -1,0 +1,135 @@
+"""The options that the table commands share."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from .._scaling import Scaling
+from .._types import Matrix
+from ..io import Dataset, read_dataset
+from ..summary import dominant_column
+from ._output import note
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+OUTPUT = click.Path(dir_okay=False, path_type=Path)
+_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " ", "comma": ","}
+_READ = ("columns", "ignore", "truth", "weights", "sep", "header", "encoding", "decimal", "sheet")
+
+
+def together(command: Command, *options: Callable[[Command], Command]) -> Command:
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def _separator(context: click.Context, option: click.Parameter, value: str | None) -> str | None:
+    sep = value and _SEPARATORS.get(value.lower(), value)
+    if sep is not None and len(sep) != 1:
+        raise click.BadParameter("give one character, 'tab' or 'space'")
+    return sep
+
+
+def _header(context: click.Context, option: click.Parameter, value: str) -> Any:
+    words = {"auto": "auto", "none": None, "no": None, "0": None, "yes": 1}
+    if value.lower() not in words and not value.isdecimal():
+        raise click.BadParameter("give the header's line from 1, or 'none'")
+    return words[value.lower()] if value.lower() in words else int(value)
+
+
+def parse_ks(
+    context: click.Context, option: click.Parameter, value: str | None
+) -> list[int] | None:
+    if value is None:
+        return None
+    spans = [re.fullmatch(r"\s*(\d{1,6})(?:(?:\.\.|-)(\d{1,6}))?\s*", s) for s in value.split(",")]
+    ranges = [range(int(span[1]), int(span[2] or span[1]) + 1) if span else () for span in spans]
+    if not all(ranges):
+        raise click.BadParameter("give a list such as 2,4,8 or a range such as 2..20")
+    return [k for span in ranges for k in span]
+
+
+def file_options(command: Command) -> Command:
+    return together(
+        command,
+        click.argument("file"),
+        click.option("--sep", callback=_separator, help="A character, 'tab' or 'space'."),
+        click.option("--header", default="auto", callback=_header, help="Its line, or 'none'."),
+        click.option("--encoding", help="Such as utf-8 or shift_jis."),
+        click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+        click.option("--sheet", help="The sheet of a workbook.  [default: the first]"),
+    )
+
+
+def input_options(command: Command) -> Command:
+    return together(
+        command,
+        click.option("--columns", multiple=True, help="Names or positions from 1, as a,b,5..9."),
+        click.option("--ignore", multiple=True, help="Columns to leave out."),
+        click.option("--truth", help="A column or a file of true labels, for NMI and purity."),
+        click.option("--scale", is_flag=True, help="Give each column mean 0 and variance 1."),
+        file_options,
+        click.option("--metric", type=click.Choice(["euclidean", "cosine"]), default="euclidean"),
+        click.option(
+            "--silhouette",
+            "others",
+            type=click.Choice(["nearest", "all"]),
+            default="nearest",
+            help="Compare a row with the nearest other cluster, or with all other rows.",
+        ),
+        click.option(
+            "--nmi",
+            "average",
+            type=click.Choice(["arithmetic", "geometric", "min", "max", "sum"]),
+            default="arithmetic",
+            help="How NMI joins the two entropies.",
+        ),
+        click.option("--json", "as_json", is_flag=True, help="Print JSON."),
+    )
+
+
+def fit_options(command: Command) -> Command:
+    return together(
+        command,
+        click.option("--init", default="auto", help="auto, k-means++, random, first, or a file."),
+        click.option("--n-init", default=1, show_default=True, help="Starts to try."),
+        click.option(
+            "--empty", type=click.Choice(["relocate", "drop", "keep"]), default="relocate"
+        ),
+        click.option("--tol", default=1e-4, show_default=True, help="0 runs to a fixed point."),
+        click.option("--max-iter", default=300, show_default=True),
+        click.option("--weights", help="A column of row weights."),
+        click.option("--sample-size", type=int, help="Rows to score.  [default: all, unless slow]"),
+    )
+
+
+def load(file: str, options: dict[str, Any]) -> Dataset:
+    """Reads the file, taking the options for that out of `options`."""
+    given = {name: options.pop(name) for name in _READ if name in options}
+    return read_dataset(file, **{name: value for name, value in given.items() if value != ()})
+
+
+def scaled(dataset: Dataset, scale: bool) -> tuple[Matrix, Scaling | None]:
+    if scale:
+        scaling = Scaling.of(dataset.X)
+        return scaling.apply(dataset.X), scaling
+    if (column := dominant_column(dataset.X)) is not None:
+        note(f"the scale of {dataset.columns[column]!r} swamps the other columns; try --scale")
+    return dataset.X, None
+
+
+def print_dataset(dataset: Dataset, as_json: bool) -> None:
+    """Beside JSON, what was left out is a message."""
+    if not as_json:
+        click.echo(dataset)
+    for line in dataset.notes * as_json:
+        note(line)
+
+
+def on_terminal() -> bool:
+    return sys.stderr.isatty()

@@ -1,0 +1,51 @@
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..selection import sweep
+from ..summary import affordable_sample
+from . import _options
+from ._output import check_outputs, note, print_json
+
+
+@click.command("sweep")
+@click.option("-k", "ks", required=True, callback=_options.parse_ks, help="2,4,8 or 2..20.")
+@click.option("--seeds", default=3, show_default=True, help="Fits for each k.")
+@_options.input_options
+@_options.fit_options
+@click.option("--plot", "picture", type=_options.OUTPUT, help="Draw the scores against k.")
+def command(
+    file: str, ks: list[int], scale: bool, as_json: bool, picture: Path | None, **options: Any
+) -> None:
+    """Score each k, to choose one.
+
+    \b
+    Example:
+      fastkm sweep digits.csv -k 2,4,8,16,32 --seeds 10 --truth label --plot scores.png
+    """
+    check_outputs([picture], [file, options["truth"]])
+    dataset = _options.load(file, options)
+    X, _ = _options.scaled(dataset, scale)
+    if options["sample_size"] is None:
+        options["sample_size"] = affordable_sample(X)
+    if (options["sample_size"] or len(X)) < len(X):
+        note(f"silhouettes are from a sample of {options['sample_size']:,} rows")
+    given: dict[str, Any] = {"truth": dataset.truth, "sample_weight": dataset.weights}
+    result = sweep(X, ks, progress=_options.on_terminal(), **(options | given))
+    _options.print_dataset(dataset, as_json)
+    if as_json:
+        scores = {name: getattr(result, name) for name in ("inertia", "silhouette", "nmi")}
+        print_json(
+            {"n_rows": len(X), "columns": dataset.columns, "ks": result.ks}
+            | {name: score and score._asdict() for name, score in scores.items()}
+            | {"best_k": result.best_k, "elbow": result.elbow}
+        )
+    else:
+        click.echo(f"\n{result}")
+    if picture:
+        from .. import plot
+
+        plot.save(plot.curves(result), picture)

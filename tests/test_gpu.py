@@ -1,0 +1,115 @@
+"""The GPU back end: on a CUDA device if there is one, and otherwise under Triton's interpreter."""
+
+import os
+import subprocess
+import sys
+from functools import partial
+
+import numpy as np
+import pytest
+
+import fastkm
+
+from .oracles import DTYPES, assert_exact, assert_takes_reference_steps, clustered
+
+torch = pytest.importorskip("torch")
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+if DEVICE == "cpu":
+    os.environ["TRITON_INTERPRET"] = "1"
+pytest.importorskip("triton")
+
+# The interpreter is NumPy, which warns where a GPU would silently overflow.
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::DeprecationWarning")
+gpu_fit = partial(fastkm.fit, device="cuda")
+assert_reference_steps = partial(assert_takes_reference_steps, fit=gpu_fit)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize(("n", "d", "k"), [(1, 1, 1), (70, 3, 5), (100, 17, 67), (65, 70, 9)])
+def test_the_references_steps(dtype, n, d, k):
+    X = clustered(np.random.default_rng(n), n, d, dtype)
+    result = assert_reference_steps(X, X[:k], max_iter=5)
+    np.testing.assert_array_equal(
+        result.centers, fastkm.fit(X, k, init=X[:k], max_iter=5, tol=0).centers
+    )
+
+
+@pytest.mark.parametrize("empty", ["relocate", "drop", "keep"])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_weights_and_empty_clusters(empty, metric):
+    rng = np.random.default_rng(0)
+    X, weights = clustered(rng, 60, 20), rng.lognormal(0, 3, 60) * (rng.random(60) > 0.2)
+    options = {"sample_weight": weights, "empty": empty, "metric": metric}
+    result = assert_reference_steps(X, X[[0, 0, 1, 2, 2, 3]], **options)
+    on_cpu = fastkm.fit(X, 6, init=X[[0, 0, 1, 2, 2, 3]], tol=0, **options)
+    # Without a GPU, PyTorch's square root may be one unit off in the last place.
+    np.testing.assert_allclose(result.centers, on_cpu.centers, rtol=1e-13 * (metric == "cosine"))
+
+
+@pytest.mark.parametrize("d", [2, 40])
+def test_rows_on_the_boundary(d):
+    rng = np.random.default_rng(d)
+    centers = rng.normal(size=(12, d))
+    a, b = centers[rng.integers(12, size=(2, 150))]
+    X = (a + b) / 2 + (a - b) * rng.normal(size=(150, 1)) * 10.0 ** rng.uniform(-18, -2, (150, 1))
+    assert_exact(gpu_fit(X, 12, init=centers, max_iter=0), X)
+
+
+def test_hard_arithmetic(blobs):
+    few = blobs[::15]
+    for X in (np.concatenate([few + 1e4, few - 1e4]), few * 1e20, few * 1e-25):
+        assert_reference_steps(X.astype(np.float32), X[::20].astype(np.float32))
+    outliers = np.concatenate([few, [[1e30, 1e30], [3e60, -1e60]]])
+    assert_reference_steps(outliers, np.concatenate([few[::20], [[-1e9, 0], [0, -1e80]]]))
+    assert_reference_steps(np.array([[3.0], [1], [0], [0], [3], [1]]), [[1], [2], [6]])
+    X = np.random.default_rng(0).integers(0, 3, (80, 4)).astype(np.uint8)
+    assert_reference_steps(X, X[:9], max_iter=2)
+
+
+@pytest.mark.parametrize("init", ["auto", "k-means++", "random", "first"])
+def test_tensors_in_and_tensors_out(blobs, init):
+    X = torch.tensor(blobs[::9], device=DEVICE).to(torch.bfloat16).T.contiguous().T
+    result, expected = gpu_fit(X, 3, init=init), fastkm.fit(X.cpu(), 3, init=init)
+    assert result.labels.device == X.device
+    assert (
+        result.labels.tolist()
+        == expected.labels.tolist()
+        == result.predict(X, device="cuda").tolist()
+    )
+    distances = fastkm.assign(X, result.centers, device="cuda")[1]
+    assert float(distances.sum()) == pytest.approx(expected.inertia, rel=1e-12)
+
+
+def test_the_start_draws_the_cpus_sample():
+    X = clustered(np.random.default_rng(0), 300, 3)
+    importance = fastkm._shard.Importance(5, X[:4], 1.0)
+    on_gpu = fastkm.backends.backend_for(X, "cuda").prepare(X, None, False, None, None)
+    drawn = [rows.draw(20, importance).indices for rows in (on_gpu, fastkm._fit.prepare(X))]
+    np.testing.assert_array_equal(*drawn)
+
+
+def test_errors(blobs, monkeypatch):
+    blobs[100, 1] = np.nan
+    with pytest.raises(ValueError, match="NaN at row 100, column 1"):
+        gpu_fit(blobs[:200], 3)
+
+    def exhausted(*arguments, **options):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr(torch, "empty", exhausted)
+    with pytest.raises(MemoryError, match="too little free memory"):
+        gpu_fit(blobs[:50], 3)
+    monkeypatch.delenv("TRITON_INTERPRET", raising=False)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with pytest.raises(OSError, match="no CUDA device"):
+        gpu_fit(blobs[:50], 3)
+
+
+def test_the_kernels_compile_for_an_h100(tmp_path):
+    environment = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
+    script = os.path.join(os.path.dirname(__file__), "compile_gpu_kernels.py")
+    done = subprocess.run([sys.executable, script], env=environment, capture_output=True, text=True)
+    assert set(done.stdout.split()) == {"encode", "screen", "decide", "move", "measure"}, (
+        done.stderr
+    )
+    assert done.returncode == 0, done.stderr
