@@ -49,9 +49,8 @@ def test_nothing_is_replaced_unasked(run):
 
 
 def test_one_bad_file_does_not_stop_the_rest(run):
-    Path("out").mkdir()
     Path("a.png").write_bytes(Path("a.jpg").read_bytes())
-    errors = run("quantize missing.jpg a.jpg a.png -o out --force", fails=True).stderr.splitlines()
+    errors = run("quantize missing.jpg a.jpg a.png -o out/ --force", fails=True).stderr.splitlines()
     assert ["No such file" in errors[0], "another image" in errors[1]] == [True, True]
     assert [path.name for path in Path("out").iterdir()] == ["a.k10.png"]
 

@@ -91,6 +91,11 @@ def test_upright_once_and_without_gps(photo, tmp_path, orientation, suffix):
     assert np.abs(np.asarray(output.convert("RGB"), float) - np.asarray(upright)).mean() < 6
 
 
+def test_small_integers_in_a_wide_mode_are_not_darkened():
+    grey = np.int32([[10, 200]])
+    assert shown(fastkm.quantize(Image.fromarray(grey)), "L").tolist() == grey.tolist()
+
+
 @pytest.mark.parametrize("suffix", [".png", ".tiff", ".pgm"])
 def test_sixteen_bits_are_scaled(tmp_path, suffix):
     ramp = np.linspace(0, 65535, 1024).astype(np.uint16)[None]

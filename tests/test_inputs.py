@@ -130,3 +130,11 @@ def test_fit_in_one_type_and_predict_in_another(blobs):
     result = fastkm.fit(blobs.astype(np.float32), 3)
     assert_exact(fastkm.fit(blobs, 3, init=result.centers, max_iter=0), blobs)
     np.testing.assert_array_equal(result.predict(blobs), result.labels)
+
+
+def test_a_frame_is_matched_by_name(blobs):
+    frame = pd.DataFrame(blobs, columns=["x", "y"])
+    result = fastkm.fit(frame, 3)
+    np.testing.assert_array_equal(result.predict(frame[["y", "x"]]), result.labels)
+    with pytest.raises(ValueError, match="no column 'y'"):
+        result.transform(frame.rename(columns={"y": "z"}))

@@ -59,6 +59,13 @@ def test_rows_on_the_boundary_need_every_margin(engine, d):
     assert_exact(fastkm.fit(X, 30, init=centers, max_iter=0), X)
 
 
+def test_a_box_that_is_one_point_on_the_boundary(engine):
+    rng = np.random.default_rng(0)
+    for centers in rng.normal(size=(60, 2, 3)):
+        X = np.tile(centers.mean(axis=0) + 1e-10 * rng.normal(size=3), (2, 1))
+        assert_exact(fastkm.fit(X, 2, init=centers, max_iter=0), X)
+
+
 def test_column_order_decides_between_permuted_centres(engine):
     rng = np.random.default_rng(4)
     centers = rng.permuted(np.tile(rng.normal(size=70), (20, 1)), axis=1)

@@ -82,6 +82,26 @@ def test_columns_by_name_position_or_range():
     assert read(CLEAN, columns="id,price", ignore="3").X.tolist() == [[1], [2], [5], [9]]
 
 
+def test_what_numpy_pandas_and_r_write():
+    frame = pd.DataFrame([[0.5, 3.0], [0.25, 1], [2, 2], [1, 8]], [2, 0, 3, 1], ["x", "y"])
+    forms = [frame.to_csv(), frame.to_parquet(), frame.to_csv(sep=" ", index_label=False)]
+    for sep in " ,":
+        np.savetxt("saved", frame, delimiter=sep, header=f"two\nx{sep}y")
+        forms.append(Path("saved").read_text())
+    for content in forms:
+        assert read(content).X.tolist() == frame.to_numpy().tolist()
+        assert read(content, columns="x").X[:, 0].tolist() == frame["x"].tolist()
+
+
+def test_a_minus_sign_and_an_accountants_zero():
+    assert read("x,y\n−1.5,2\n3.5, $-  \n9,7\n").X.tolist() == [[-1.5, 2], [3.5, 0], [9, 7]]
+
+
+def test_a_format_that_cannot_be_written_is_refused():
+    with pytest.raises(ValueError, match="must end in"):
+        write_labelled("out.json", read(CLEAN), np.int32([1, 0, 0, 1]))
+
+
 def test_a_first_row_of_data_is_not_a_header():
     assert read("1.5,2,a\n0.5,4,b\n").X.tolist() == [[1.5, 2], [0.5, 4]]
     assert read("A title\n7 2\n3 4\n").X.tolist() == [[7, 2], [3, 4]]
@@ -128,6 +148,8 @@ def test_what_is_unclear_is_named_and_can_be_settled(content, cause, options, ex
         ("x,y\n1,\n,2\n", {}, "every row has a missing"),
         ("a,b\nc,d\n", {}, "no column of numbers"),
         ("", {}, "empty"),
+        ("sepal length  sepal width\n1 2\n4 3\n", {}, "4 names, but rows have 2"),
+        (CLEAN, {"weights": 2}, "line 4, column 2 .* negative weight"),
         (b"PK\x03\x04junk", {}, "xlsx"),
         (gzip.compress(CLEAN.encode())[:30], {}, "cut short"),
     ],

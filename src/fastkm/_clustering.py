@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _core
-from ._inputs import as_centers, as_matrix, bad_value_error, is_cosine
+from ._inputs import as_centers, as_matrix, bad_value_error, column_names, is_cosine
 from ._machine import thread_count
 from ._scaling import Scaling
 from ._shard import assign_rows
@@ -38,7 +38,7 @@ class Clustering:
         False if `max_iter` or a callback ended the fit early.
     metric : "euclidean" or "cosine"
     columns : tuple of str, or None
-        The names of the columns, in a model from the command line.
+        The names of a DataFrame's or a file's columns. A DataFrame is then matched by name.
     scaling : Scaling, or None
         If the rows were standardized, `centers` and `inertia` are in standard units, and `predict`
         and `transform` standardize what they are given.
@@ -92,6 +92,11 @@ class Clustering:
             raise ValueError(f"X has {_columns_of(X)} columns, but the centres have {d}{hint}")
 
     def _checked(self, X: ArrayLike) -> Matrix:
+        names = column_names(X)
+        if names and self.columns and names != self.columns:
+            if missing := [name for name in self.columns if name not in names]:
+                raise ValueError(f"X has no column {missing[0]!r}; pass an array to go by position")
+            X = cast(Any, X)[list(self.columns)]
         self._check_width(matrix := as_matrix(X))
         return self.scaling.apply(matrix) if self.scaling else matrix
 

@@ -6,6 +6,7 @@ import copy
 import math
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from numbers import Real
 
 import numpy as np
@@ -96,7 +97,8 @@ def fit(
     )
     if result.inertia == 0 and (distinct := np.count_nonzero(shard.totals()[:, -1])) < k:
         warnings.warn(f"k is {k}, but X has only {distinct} distinct rows", stacklevel=2)
-    return result
+    names = _inputs.column_names(X)
+    return replace(result, columns=names) if names else result
 
 
 def kmeans_plusplus(

@@ -35,6 +35,11 @@ def as_matrix(values: ArrayLike, name: str = "X") -> Matrix:
     return array if array.dtype in _IN_PLACE else _convert(array, name)
 
 
+def column_names(values: Any) -> tuple[str, ...] | None:
+    names = tuple(getattr(values, "columns", ()))
+    return names if names and all(isinstance(name, str) for name in names) else None
+
+
 def to_numpy(values: Any) -> NDArray[Any]:
     """np.asarray, also for a tensor that has gradients, is on a device, or is bfloat16."""
     if hasattr(values, "detach"):

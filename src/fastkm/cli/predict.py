@@ -6,7 +6,9 @@ from typing import Any
 import click
 
 from .._clustering import load
+from .._text import listing
 from ..io import write_labelled
+from ..io._columns import UnknownColumn
 from . import _options
 from ._output import check_outputs, note, print_json
 
@@ -29,7 +31,14 @@ def command(model: Path, file: str, output: Path | None, as_json: bool, **option
     """
     check_outputs([output], [model, file])
     result = load(model)
-    dataset = _options.load(file, options | {"columns": options["columns"] or result.columns or ()})
+    try:
+        wanted = options["columns"] or result.columns or ()
+        dataset = _options.load(file, options | {"columns": wanted})
+    except UnknownColumn as error:
+        needed = listing(result.columns or ())
+        raise ValueError(
+            f"{error}. The model needs {needed}; --columns says where they are"
+        ) from None
     labels = result.predict(dataset.X)
     for line in dataset.notes:
         note(line)

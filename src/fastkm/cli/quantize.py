@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -36,8 +37,9 @@ def _report(source: Path, target: Path, result: Quantized, as_json: bool) -> Non
 @click.option(
     "-o",
     "--output",
-    type=click.Path(path_type=Path),
-    help="A file, whose suffix picks the format, or a folder.  [default: IMAGE.kN.png]",
+    "destination",
+    type=click.Path(),
+    help="A file, whose suffix picks the format, or a folder/.  [default: IMAGE.kN.png]",
 )
 @click.option("--dither", is_flag=True, help="Floyd-Steinberg dithering.")
 @click.option("--space", type=click.Choice(["rgb", "oklab"]), default="rgb", show_default=True)
@@ -47,7 +49,7 @@ def _report(source: Path, target: Path, result: Quantized, as_json: bool) -> Non
 def command(
     images: tuple[Path, ...],
     k: int,
-    output: Path | None,
+    destination: str | None,
     force: bool,
     as_json: bool,
     **options: Any,
@@ -64,9 +66,12 @@ def command(
     from ..image._quantize import check_colors
 
     check_colors(k)
+    output = Path(destination) if destination else None
+    if destination and destination.endswith(("/", os.sep)):
+        os.makedirs(destination, exist_ok=True)
     named = output if output and not output.is_dir() else None
     if named and len(images) > 1:
-        raise ValueError(f"with several images, -o must be a folder that exists, not {named}")
+        raise ValueError(f"with several images, -o must be a folder, such as results/, not {named}")
     written: list[Path] = []
     for source in images:
         target = named or (output or source.parent) / f"{source.stem}.k{k}.png"

@@ -98,7 +98,11 @@ def _normalized(image: Image.Image) -> Decoded:
 
     if image.mode.startswith(("I", "F")):
         values = np.asarray(image)
-        if image.mode == "I" and values.min() >= 0 and values.max() <= 65535:
+        if (
+            image.mode == "I"
+            and values.min() >= 0
+            and (image.format == "PPM" or 255 < values.max() <= 65535)
+        ):
             values = values.astype(np.uint16)  # how Pillow holds some 16-bit files
         image = Image.fromarray(_to_bytes(values))
         if transparent is not None:

@@ -18,8 +18,12 @@ from ._table import Table
 Columns: TypeAlias = str | int | Iterable[str | int]
 
 
+class UnknownColumn(ValueError):
+    pass
+
+
 def _key(name: str) -> str:
-    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name)).casefold()
+    return re.sub(r"^# |[\s_-]+", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def find_named(names: Sequence[str], name: str) -> int | None:
@@ -45,7 +49,7 @@ def find_columns(names: Sequence[str], wanted: Columns) -> list[int]:
     span = re.fullmatch(r"\s*(\d+)(?:(?:\.\.|-)(\d+))?\s*", str(wanted))
     if span and 1 <= int(span[1]) <= int(span[2] or span[1]) <= len(names):
         return list(range(int(span[1]) - 1, int(span[2] or span[1])))
-    raise ValueError(f"there is no column {wanted!r}; the columns are {listing(names, 100)}")
+    raise UnknownColumn(f"there is no column {wanted!r}; the columns are {listing(names, 100)}")
 
 
 def find_column(names: Sequence[str], wanted: str | int) -> int:
@@ -135,8 +139,12 @@ def read_labels(cells: NDArray[Any], notes: list[str]) -> tuple[NDArray[Any], ND
     return np.array(words, object)[codes], missing[codes]
 
 
-def is_row_id(values: NDArray[Any]) -> bool:
-    """Unique increasing integers, gaps allowed."""
+def is_row_id(table: Table, column: int, values: NDArray[Any]) -> bool:
+    """Unique increasing integers, gaps allowed; or in any order, if named as pandas' index is."""
+    if table.has_header and re.fullmatch(
+        r"column 1|Unnamed: 0|__index_level_\d+__", table.names[column]
+    ):
+        values = np.sort(values) if values.dtype.kind in "iu" else values
     head = values[:64]
     if len(values) < 3 or not (head[1:] > head[:-1]).all():
         return False

@@ -96,11 +96,14 @@ def _choose(
             left_out["mostly empty"].append(index)
         else:
             chosen[index] = values
-    ids = [index for index, values in chosen.items() if _columns.is_row_id(values)]
+    ids = [index for index, values in chosen.items() if _columns.is_row_id(table, index, values)]
     left_out["a row id"] = ids if len(ids) < len(chosen) else ids[: len(ids) > 1]
     for reason, indices in left_out.items():
         if indices:
-            notes.append(f"left out as {reason}: {listing([table.names[i] for i in indices])}")
+            hint = " (--columns keeps it)" * (reason == "a row id")
+            notes.append(
+                f"left out as {reason}: {listing([table.names[i] for i in indices])}{hint}"
+            )
     return {i: values for i, values in chosen.items() if i not in left_out["a row id"]}
 
 
@@ -166,6 +169,8 @@ def _select(
     if weights is not None:
         skipped.add(index := _columns.find_column(names, weights))
         row_weights = _usable(table, index, decimal).astype(np.float64)
+        if (negative := row_weights < 0).any():
+            raise ValueError(f"{table.place(int(negative.argmax()), index)} is a negative weight")
 
     named = range(len(names)) if columns is None else _columns.find_columns(names, columns)
     indices = [index for index in named if index not in skipped]

@@ -24,7 +24,7 @@ class Record(NamedTuple):
 
 def cells_of(text: str, sep: str) -> list[str]:
     if sep == WHITESPACE:
-        text = text.strip().replace("\t", " ")
+        text = text.replace("\t", " ").strip().removeprefix("# ").lstrip()  # as np.savetxt writes
     if '"' not in text:
         return text.split() if sep == WHITESPACE else text.split(sep)
     return next(csv.reader([text], delimiter=sep, skipinitialspace=True))
@@ -138,7 +138,8 @@ def find_start(found: list[Record], sep: str) -> tuple[int, bool]:
         set_apart = found[start + 1].number > found[start].number + 1 or _filled(row) < _filled(
             below
         )
-        over_header = set_apart and bool(numeric) and not has_number(below)
+        comment = found[start].text.startswith("#") and found[start + 1].text.startswith("#")
+        over_header = (set_apart or comment) and bool(numeric) and not has_number(below)
         lone = _filled(row) == 1 and (len(row) < width or widest > 2) and not has_number(row)
         if not (over_header or lone or (len(row) != width and not has_number(below))):
             break
@@ -148,7 +149,8 @@ def find_start(found: list[Record], sep: str) -> tuple[int, bool]:
     one_name = sep == "," and width == 2 and start and len(rows[start - 1]) == 1
     if one_name and all("," in readings(record.text) for record in found[start : len(rows)]):
         raise ValueError(
-            f"line {line} may hold two columns or one decimal comma; pass --sep ';' or --header 0"
+            f"line {line} may hold two columns or one decimal comma; for one, pass --sep ';', "
+            "and for two, name both in the header"
         )
     numbers = [i for i in numeric if is_number(first[i])]
     words = [i for i in numeric if i not in numbers and not is_missing(first[i])]

@@ -27,7 +27,9 @@ def is_missing(cell: str) -> bool:
 def readings(cell: str) -> dict[str, float]:
     """The cell's value under each decimal mark with which it is a number."""
     bare = " ".join(_DRESS.sub("", cell).replace("\u2212", "-").split()).lstrip("'")
-    if bare.startswith("(") and bare.endswith(")"):
+    if bare == "-" != cell.strip():  # accounting's "$ -"
+        bare = "0"
+    elif bare.startswith("(") and bare.endswith(")"):
         bare = "-" + bare[1:-1].strip()
     elif bare.endswith("-") and bare[:1].isdigit():
         bare = "-" + bare[:-1]

@@ -132,17 +132,20 @@ def _from_text(
     if not rows:
         raise ValueError("the file has a header, but no rows")
 
+    if blank := rows[-1].number - rows[0].number + 1 - len(rows):
+        notes.append(f"blank rows skipped: {blank:,}")
+
     sample = _layout.sample_of(iter(rows), sep)
     names = _layout.cells_of(found[start].text, sep) if has_header else []
     width = _layout.usual_width(sample)
-    if (
-        names
-        and len(names) < width
-        and any(any(map(str.strip, row[len(names) :])) for row in sample)
-    ):
+    if sep == WHITESPACE and names and len(names) == width - 1:
+        names.insert(0, "")  # R gives its column of row names no name
+    unnamed = any(any(map(str.strip, row[len(names) :])) for row in sample)
+    split_names = sep == WHITESPACE and len(names) > max(map(len, sample))
+    if names and (split_names or (len(names) < width and unnamed)):
         raise ValueError(
             f"the header on line {found[start].line} has {len(names)} names, but rows have {width} "
-            "cells; check --sep and --header, or add the missing names"
+            "cells; check --sep and --header, and quote names that hold the separator"
         )
     width = len(names) or max(map(len, sample))
     mark = decimal or _numbers.decimal_mark(
@@ -164,8 +167,8 @@ def _decode(content: bytes, encoding: str | None) -> tuple[str, str]:
             return content.decode(encoding).removeprefix("\ufeff"), encoding
         except LookupError:
             raise ValueError(f"there is no encoding named {encoding!r}") from None
-    candidates = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
-    match = from_bytes(content, cp_isolation=candidates, threshold=1.0).best()
+    matches = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0)
+    match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
     if match is None or "\0" in str(match):
         raise ValueError("this is not a table, or its text is in an encoding that needs --encoding")
     return str(match), "utf_8_sig" if match.bom and match.encoding == "utf_8" else match.encoding

@@ -23,12 +23,16 @@ from ._table import Table, Text
 from .atomic import replacing
 
 _BINARY = (".xlsx", ".parquet", ".npy")
+_TEXT = ("", ".csv", ".tsv", ".txt", ".tab", ".dat", ".data", ".out")
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
 
 
 def _suffix(path: str | os.PathLike[str]) -> str:
-    return Path(os.fspath(path).lower().removesuffix(".gz")).suffix
+    suffix = Path(os.fspath(path).lower().removesuffix(".gz")).suffix
+    if suffix not in _TEXT + _BINARY:
+        raise ValueError(f"{path} must end in .csv, .tsv, .txt, .xlsx, .parquet or .npy")
+    return suffix
 
 
 def _write_lines(path: str | os.PathLike[str], lines: Iterable[str], encoding: str) -> None:
