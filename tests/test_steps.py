@@ -61,8 +61,9 @@ def test_rows_on_the_boundary_need_every_margin(engine, d):
 
 def test_a_box_that_is_one_point_on_the_boundary(engine):
     rng = np.random.default_rng(0)
-    for centers in rng.normal(size=(60, 2, 3)):
-        X = np.tile(centers.mean(axis=0) + 1e-10 * rng.normal(size=3), (2, 1))
+    for directions in rng.normal(size=(60, 2, 3)):
+        X = np.tile(rng.normal(size=3), (2, 1))
+        centers = X + directions / np.linalg.norm(directions, axis=1, keepdims=True)
         assert_exact(fastkm.fit(X, 2, init=centers, max_iter=0), X)
 
 
