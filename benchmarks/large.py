@@ -20,8 +20,9 @@ from .report import duration, markdown, mean_score
 FILE_SHAPE, FILE_K = (8_000_000, 256), 64
 DASK_SHAPE, DASK_K = (5_000_000, 64), 256
 BLOCK_ROWS = 250_000
+BATCH_ROWS = 8192
 CAP_BYTES = 10**9
-UNCAPPED, IN_MEMORY = f"{OURS}, uncapped", f"{OURS}, in memory"
+IN_MEMORY = f"{OURS}, in memory"
 
 
 def _blobs(name: str, shape: tuple[int, int], dtype: type) -> Path:
@@ -58,16 +59,28 @@ def _capped_fit(X: Array, seed: int) -> Any:
     return fastkm.fit(X, FILE_K)
 
 
+@_capped()
+def _capped_step(X: Array, seed: int) -> Any:
+    return fastkm.fit(X, FILE_K, max_iter=1).centers
+
+
+@_capped()
 def _mini_batch(X: Array, seed: int) -> Any:
-    """With its defaults it converts the whole file, so it is given the memory for that."""
+    """One pass of partial_fit, then labels. Its `fit` copies X, and takes O(n) for each batch."""
     from sklearn.cluster import MiniBatchKMeans
 
-    return MiniBatchKMeans(FILE_K, random_state=0).fit(X.astype(np.float32))
+    model, starts = MiniBatchKMeans(FILE_K, random_state=0), range(0, len(X), BATCH_ROWS)
+    model.set_params(compute_labels=False)
+    for start in starts:
+        model.partial_fit(X[start : start + BATCH_ROWS].astype(np.float32))
+    for start in starts:
+        model.predict(X[start : start + BATCH_ROWS].astype(np.float32))
+    return model.cluster_centers_
 
 
 def _file_score(X: Array, result: Any) -> float:
     if not isinstance(result, fastkm.Clustering):
-        return inertia(X, result.cluster_centers_)
+        return inertia(X, result)
     if not np.array_equal(result.labels, fastkm.fit(X, FILE_K, memory_limit=2**40).labels):
         raise RuntimeError("the labels depend on the memory limit")
     return result.inertia
@@ -100,8 +113,8 @@ def _on_workers() -> Any:
 def _dask_ml(array: Any, seed: int) -> Any:
     from dask_ml.cluster import KMeans
 
-    # Its default of 300 steps would take hours here, so it gets 10 after its own start.
-    return KMeans(DASK_K, random_state=0, max_iter=10).fit(array).cluster_centers_
+    # Its default of 300 steps would take very long, so its time here is a lower bound.
+    return KMeans(DASK_K, random_state=0, max_iter=5).fit(array).cluster_centers_
 
 
 def _dask_score(data: Any, centers: Array) -> float:
@@ -111,15 +124,15 @@ def _dask_score(data: Any, centers: Array) -> float:
 def cases() -> Iterator[Case]:
     contenders = {
         OURS: _capped_fit,
-        UNCAPPED: lambda X, _: fastkm.fit(X, FILE_K),
-        "MiniBatchKMeans, uncapped": _mini_batch,
+        f"{OURS}, max_iter=1": _capped_step,
+        "MiniBatchKMeans": _mini_batch,
     }
-    yield Case("8,000,000 × 256 float16 file, k = 64", _mapped, contenders, _file_score, patience=2)
+    yield Case("8,000,000 × 256 float16 file, k = 64", _mapped, contenders, _file_score, patience=1)
     name = "5,000,000 × 64, k = 256"
     on_dask = {OURS: lambda array, _: fastkm.fit(array, DASK_K).centers, "dask-ml": _dask_ml}
-    yield Case(f"{name}, on Dask", _on_workers, on_dask, _dask_score, patience=3)
+    yield Case(f"{name}, on Dask", _on_workers, on_dask, _dask_score, patience=1)
     in_memory = {IN_MEMORY: lambda X, _: fastkm.fit(X, DASK_K).centers}
-    yield Case(name, _in_memory, in_memory, _dask_score, patience=3)
+    yield Case(name, _in_memory, in_memory, _dask_score, patience=1)
 
 
 def report(results: Results, pictures: Path) -> str:

@@ -111,7 +111,8 @@ def _stacked(columns: list[NDArray[Any]]) -> Matrix:
     """In rows, and as bytes if they are bytes: pixels then cluster much faster."""
     is_bytes = all(c.dtype.kind in "biu" and c.min() >= 0 and c.max() <= 255 for c in columns)
     by_column = np.array(columns, np.uint8 if is_bytes else np.float64)
-    return np.ascontiguousarray(by_column.T)
+    blocks = range(0, by_column.shape[1], 256)  # a transpose in blocks stays in cache
+    return np.concatenate([np.ascontiguousarray(by_column[:, i : i + 256].T) for i in blocks])
 
 
 def _missing_rows(table: Table, X: Matrix, indices: list[int]) -> NDArray[np.bool_]:

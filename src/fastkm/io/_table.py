@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 Header: TypeAlias = int | Literal["auto"] | None  # the header's line from 1, or None for no header
 
 _TOTAL = re.compile(r"\W*(grand )?(totals?|sum)\W*([,;|\t]|$|\s\d)", re.IGNORECASE)
-_PIECE_CHARACTERS = 4 << 20  # parsed by one thread at a time
+_PIECE_CHARACTERS = 24 << 20  # parsed by one thread at a time
 
 
 @dataclass
