@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _core
 from ._clustering import Clustering, assign
 from ._extras import needs
 from ._fit import fit_prepared, prepare
 from ._inputs import as_weights
 from ._lloyd import Step, StoppingRule
-from ._shard import LocalShard
+from ._shard import LocalShard, Shard
 from ._types import Floats, Labels, Matrix
+from ._update import Update
 
 with needs("sklearn"):
     from scipy.sparse import issparse
@@ -36,12 +36,16 @@ with needs("sklearn"):
 _TYPES = [np.float64, np.float32, np.float16, np.uint8]
 
 
-def _mean_variance(shard: LocalShard) -> float:
-    """Of the columns, without weights, as scikit-learn takes it."""
-    labels = np.zeros(shard.n, np.int32)
-    rows = shard if shard.weights is None else prepare(shard.matrix, memory_limit=0)
-    mean = rows.means_of(labels, 1)
-    return _core.inertia(rows.matrix, None, False, mean, labels, rows.threads) / rows.matrix.size
+def _mean_variance(shard: LocalShard, centers: Floats) -> float:
+    """Of the columns, without weights, as scikit-learn takes it. The shard is at `centers`."""
+    if shard.weights is not None:
+        shard = prepare(shard.matrix, memory_limit=0)
+        shard.begin(len(centers))
+        shard.step(centers)
+    # The scatter within clusters and that between them need no pass but the inertia's.
+    means, sizes, _, gain, _ = shard.grid.means(shard.totals(), centers, False, shard.threads)
+    between = sizes @ ((means - np.average(means, axis=0, weights=sizes)) ** 2).sum(axis=1)
+    return float(shard.inertia() - gain + between) / shard.matrix.size
 
 
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):  # type: ignore[misc]
@@ -187,8 +191,13 @@ def _print_step(step: Step) -> None:
 
 def _small_shift(shard: LocalShard, tol: float) -> StoppingRule:
     """scikit-learn's rule: the centres' squared shifts are within `tol` of the mean variance."""
-    variance = cache(partial(_mean_variance, shard))
-    ceiling = shard.rows.ranges()[0][0] ** 2  # no variance is larger, so most steps need no pass
-    return lambda update, _: (
-        update.shift <= tol * ceiling and update.shift <= tol * (tol and variance())
-    )
+    # No variance is above the largest square, so most steps need no pass over the rows.
+    limit, known = tol * shard.rows.ranges()[0][0] ** 2, tol == 0
+
+    def is_met(update: Update, _: Shard) -> bool:
+        nonlocal limit, known
+        if update.shift <= limit and not known:
+            limit, known = tol * _mean_variance(shard, update.centers), True
+        return update.shift <= limit
+
+    return is_met
