@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 
 import fastkm
 
@@ -50,7 +51,7 @@ def test_exact_ties_go_to_the_lowest_index(engine):
     assert_exact(assert_takes_reference_steps(X, X[:40]), X)
 
 
-@pytest.mark.parametrize("d", [2, 24, 100])
+@pytest.mark.parametrize("d", [2, 24, 100, 700])
 def test_rows_on_the_boundary_need_every_margin(engine, d):
     rng = np.random.default_rng(d)
     centers = rng.normal(size=(30, d))
@@ -81,6 +82,38 @@ def test_bounds_keep_every_step_exact(engine, n, d, k):
     assert_exact(fastkm.fit(X, k, init="first", tol=0, max_iter=25, callback=steps.append), X)
     for step in steps:
         np.testing.assert_array_equal(step.labels, fastkm.assign(X, step.previous_centers)[0])
+
+
+@pytest.mark.parametrize("d", [12, 70])
+def test_regrouping_as_centres_come_to_rest(engine, d):
+    X = np.random.default_rng(d).standard_t(3, (1500, d)).astype(np.float32)
+    steps = []
+    fastkm.fit(X, 180, init="first", tol=0, callback=steps.append)
+    resting = [(step.centers == step.previous_centers).all(axis=1).mean() for step in steps]
+    assert any(0.5 < share < 1 for share in resting)
+    for step in steps:
+        nearest = cdist(X, step.previous_centers, "sqeuclidean").argmin(axis=1)
+        np.testing.assert_array_equal(step.labels, nearest)
+
+
+@pytest.mark.parametrize("d", [16, 48, 75, 256, 500])
+def test_heavy_tails_on_the_boundary(engine, d):
+    rng = np.random.default_rng(d)
+    centers = rng.standard_t(1.5, (30, d))
+    a, b = centers[rng.integers(30, size=(2, 600))]
+    X = (a + b) / 2 + (a - b) * rng.normal(size=(600, 1)) * 10.0 ** rng.uniform(-9, -1, (600, 1))
+    assert_exact(fastkm.fit(X, 30, init=centers, max_iter=0), X)
+
+
+def test_extreme_codes_do_not_overflow_the_dot_product(engine):
+    rng = np.random.default_rng(7)
+    X = np.repeat(rng.integers(0, 2, (900, 8), np.uint8) * 255, 16, axis=1)
+    assert_exact(fastkm.fit(X, 40, init=X[:40] + rng.random((40, 128)), max_iter=0), X)
+
+
+def test_narrow_rows_with_thousands_of_centres(isa):
+    X = np.random.default_rng(8).random((4000, 40), np.float32)
+    assert_exact(fastkm.fit(X, 2000, init="first", max_iter=4), X)
 
 
 @pytest.mark.parametrize("init", ["auto", "k-means++", "random"])

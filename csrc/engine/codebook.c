@@ -5,29 +5,41 @@
 
 #define TASK_SLOTS 16
 
+void fk_fill_slots(fk_codebook *book, const int64_t *order, const int64_t *sizes) {
+    const int64_t words = book->planes * book->words;
+    for (int32_t group = 0, slot = 0, placed = 0; group < book->groups; group++) {
+        const fk_group slots = {slot, slot + (int32_t)sizes[group]};
+        book->slots_of[group] = slots;
+        for (; slot < slots.end; slot++, placed++) {
+            book->terms[slot].label = order ? (int32_t)order[placed] : placed;
+            book->group_of[book->terms[slot].label] = (float)group;
+        }
+        if (slot % 4)
+            memset(book->packed + slot / 4 * 4 * words, 0, (size_t)(16 * words));
+        for (; slot % 4; slot++) // a blank can never win
+            book->terms[slot] = (fk_center_terms){.bias = INFINITY, .label = -1};
+    }
+}
+
 fk_codebook fk_allocate_codebook(fk_arena *arena, int64_t k, int64_t d, bool screen,
                                  int64_t groups) {
-    const int64_t padded = fk_round_up(k, FK_PAD), slots = fk_round_up(k, 4);
     fk_codebook book = {.k = k, .d = d, .screen = screen, .words = screen ? fk_divide_up(d, 4) : d};
-    book.group_size =
-        groups > 1 ? fk_round_up(fk_divide_up(k, groups), fk_cpu()->tile_centers) : slots;
-    book.groups = fk_divide_up(k, book.group_size);
+    const int64_t group_size = fk_round_up(fk_divide_up(k, groups), fk_cpu()->tile_centers);
+    book.groups = fk_divide_up(k, group_size);
     book.planes = screen ? fk_center_planes(k, d) : 1;
-    const int64_t words = book.planes * book.words;
-    book.packed = fk_allocate(arena, slots * words, sizeof *book.packed);
+    const int64_t padded = fk_round_up(k, FK_PAD), slots = k + 3 * book.groups;
+    book.packed = fk_allocate(arena, slots * book.planes * book.words, sizeof *book.packed);
     book.terms = fk_allocate(arena, slots, sizeof *book.terms);
+    book.slots_of = fk_allocate(arena, book.groups, sizeof *book.slots_of);
     book.norms = fk_allocate_zeros(arena, 3 * padded, sizeof(float));
+    int64_t *sizes = fk_allocate(arena, book.groups, sizeof *sizes);
     if (arena->failed)
         return book;
     book.losses = book.norms + padded;
     book.group_of = book.losses + padded;
-    // Slots past k fill out the last tile, and can never win.
-    memset(book.packed + (slots - 4) * words, 0, (size_t)(16 * words));
-    for (int64_t slot = 0; slot < slots; slot++)
-        book.terms[slot] =
-            (fk_center_terms){.bias = INFINITY, .label = slot < k ? (int32_t)slot : 0};
-    for (int64_t label = 0; label < k; label++)
-        book.group_of[label] = (float)(label / book.group_size);
+    for (int64_t group = 0; group < book.groups; group++)
+        sizes[group] = fk_min(group_size, k - group * group_size);
+    fk_fill_slots(&book, NULL, sizes);
     return book;
 }
 
@@ -39,13 +51,19 @@ typedef struct {
     fk_scratch buffers;
 } encoding;
 
+static int64_t slots_in_use(const fk_codebook *book) {
+    return book->slots_of[book->groups - 1].end;
+}
+
 static void encode_slots(void *context, int64_t task, int thread) {
     const encoding *job = context;
     const fk_codebook *book = job->book;
-    const int64_t d = book->d, end = fk_min((task + 1) * TASK_SLOTS, book->k);
+    const int64_t d = book->d, end = fk_min((task + 1) * TASK_SLOTS, slots_in_use(book));
     for (int64_t slot = task * TASK_SLOTS; slot < end; slot++) {
+        const int32_t label = book->terms[slot].label;
+        if (label < 0)
+            continue;
         if (job->previous) {
-            const int32_t label = book->terms[slot].label;
             const double *now = book->centers + label * d, *before = job->previous + label * d;
             job->drift->by_label[label] = 0;
             if (memcmp(now, before, (size_t)(8 * d)) == 0)
@@ -66,8 +84,8 @@ fk_status fk_encode_centers(fk_codebook *book, const fk_frame *frame, const doub
     if (arena.failed)
         return FK_NO_MEMORY;
     book->centers = centers;
-    const fk_status status =
-        fk_parallel(team, threads, fk_divide_up(book->k, TASK_SLOTS), encode_slots, &job);
+    const fk_status status = fk_parallel(
+        team, threads, fk_divide_up(slots_in_use(book), TASK_SLOTS), encode_slots, &job);
     fk_release(&arena);
 
     if (!previous)

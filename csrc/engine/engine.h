@@ -43,7 +43,7 @@ struct fk_rows {
     const double *weights;
     fk_range value_range, weight_range;
     fk_method method;
-    bool screen;
+    bool keeps_codes;
     int64_t spare_bytes; // what the codes left of the memory limit
     fk_tree *trees;      // planted by the first step that wants them
     int64_t tree_count;
@@ -52,8 +52,10 @@ struct fk_rows {
 // ---- method.c ----
 
 bool fk_prefers_forest(const fk_rows *rows);
+bool fk_can_screen(fk_method method, int64_t d);
+bool fk_keeps_codes(fk_method method, int64_t d);
 // Whether to start with the screen. `reused` says that each row's codes serve many passes.
-bool fk_prefers_screen(fk_method method, const fk_matrix *matrix, int64_t k, bool reused);
+bool fk_prefers_screen(fk_method method, int64_t d, int64_t k, bool reused);
 // How many planes of 8-bit codes each centre gets.
 int fk_center_planes(int64_t k, int64_t d);
 // The cycles that the screen cost beyond what the float tile would have.
@@ -62,16 +64,22 @@ double fk_screen_excess(const fk_tally *tally, int64_t d);
 double fk_dense_cost(int64_t rows, int64_t k, int64_t d, bool screen);
 // How many lower bounds each row should keep.
 int64_t fk_bound_groups(int64_t k, int64_t d, bool screen);
+// Whether to regroup by motion, given the share of row-centre pairs that the last step compared.
+bool fk_prefers_gathering(const fk_codebook *book, const fk_drift *drift, double compared);
 // How many groups keep a dense pass in cache.
 int64_t fk_cache_groups(int64_t k, int64_t d, bool screen);
 int64_t fk_chunk_rows(const fk_codebook *book, int64_t rows, int threads);
 
-// ---- codebook.c, groups.c ----
+// ---- codebook.c, groups.c, movers.c ----
 
 // A codebook of at most `groups` groups, with the centres in label order.
 fk_codebook fk_allocate_codebook(fk_arena *arena, int64_t k, int64_t d, bool screen,
                                  int64_t groups);
-// Reorders the slots so that each group holds centres that are near each other.
+// Deals out the labels, in `order` or else their own, to groups of these sizes. Encode them next.
+void fk_fill_slots(fk_codebook *book, const int64_t *order, const int64_t *sizes);
+// Regroups by who moved, and adjusts the groups' drift so that the bounds stay true.
+fk_status fk_gather_movers(fk_codebook *book, fk_drift *drift);
+// Reorders a new codebook's slots so that each group holds centres that are near each other.
 fk_status fk_group_centers(fk_codebook *book, const double *centers, fk_team *team);
 // With `previous`, only centres that moved are encoded again, and `drift` says how far.
 fk_status fk_encode_centers(fk_codebook *book, const fk_frame *frame, const double *centers,

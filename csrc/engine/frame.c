@@ -9,8 +9,10 @@
 
 #define SAMPLE_ROWS 64
 #define MEAN_ROWS 1024 // the origin's error adds to every centre's norm, and so to its margin
-#define MEAN_SHARE 32
-#define BULK 16 // times the median squared distance
+#define MEAN_ROWS_PER_COLUMN 4
+#define MEAN_SHARE 12
+#define MIX_GAIN 1.25 // the least that repays mixing
+#define BULK 16       // times the median squared distance
 
 // Uneven offsets keep a sample out of step with periodic data.
 static int64_t sampled_row(int64_t n, int64_t count, int64_t index) {
@@ -41,7 +43,8 @@ static double find_bulk(const fk_matrix *sample, fk_span span, void *buffer, dou
     double typical = squared[index_of_median(squared, count)], members = 0;
     for (int i = 0; i < count && typical == 0; i++) // most rows are the same
         typical = squared[i];
-    const int64_t averaged = fk_clamp(sample->n / MEAN_SHARE, count, MEAN_ROWS);
+    const int64_t wanted = fk_min(sample->n / MEAN_SHARE, sample->d * MEAN_ROWS_PER_COLUMN);
+    const int64_t averaged = fk_clamp(wanted, count, MEAN_ROWS);
     for (int64_t i = 0; i < averaged; i++) {
         cpu->read_rows(sample, (fk_span){NULL, sampled_row(sample->n, averaged, i), 1}, row);
         if (!(fk_squared_gap(row, pivot, sample->d) <= BULK * typical))
@@ -55,21 +58,28 @@ static double find_bulk(const fk_matrix *sample, fk_span span, void *buffer, dou
     return typical;
 }
 
-// Sparse or bounded rows, such as pixels, lose less uncentred.
-static void choose_code_origin(fk_frame *frame, const fk_matrix *sample, fk_span span, void *buffer,
-                               uint8_t *codes) {
-    const fk_origin zero = frame->code_origin;
-    int votes_for_zero = 0;
-    for (int64_t i = 0; i < span.count; i += 4) {
-        fk_row_terms terms[2];
-        for (int centred = 0; centred < 2; centred++) {
-            frame->code_origin = centred ? frame->origin : zero;
-            fk_cpu()->encode_rows(sample, frame, fk_subspan(span, i, 1), buffer, codes,
-                                  &terms[centred]);
+// Sparse or bounded rows, such as pixels, lose less uncentred, and rows with a few large values
+// lose less mixed. `frame` comes uncentred.
+static void choose_codes(fk_frame *frame, const fk_matrix *sample, fk_span span, void *buffer,
+                         uint8_t *codes) {
+    fk_frame ways[3] = {*frame, *frame, *frame};
+    ways[1].code_origin = ways[2].code_origin = frame->origin;
+    ways[2].mixed = true;
+    double least = INFINITY;
+    for (const fk_frame *way = ways; way < ways + 3; way++) {
+        double losses[SAMPLE_ROWS];
+        int count = 0;
+        for (int64_t i = 0; i < span.count; i += 4) {
+            fk_row_terms terms;
+            fk_cpu()->encode_rows(sample, way, fk_subspan(span, i, 1), buffer, codes, &terms);
+            losses[count++] = terms.loss;
         }
-        votes_for_zero += terms[0].loss < terms[1].loss ? 1 : -1;
+        const double loss = losses[index_of_median(losses, count)] * (way->mixed ? MIX_GAIN : 1);
+        if (loss <= least) {
+            least = loss;
+            *frame = *way;
+        }
     }
-    frame->code_origin = votes_for_zero > 0 ? zero : frame->origin;
 }
 
 static fk_origin allocate_origin(fk_arena *arena, int64_t d) {
@@ -103,11 +113,12 @@ fk_frame *fk_choose_frame(fk_arena *arena, const fk_matrix *sample, fk_type type
     const int64_t limit = narrow ? 120 : 500;
     const int64_t exponent = typical > 0 && typical < INFINITY ? ilogb(typical) / 2 : 0;
     const double scale = ldexp(1, (int)fk_clamp(-exponent, -limit, limit));
-    const double error = (double)(d + 8) * 0x1p-24;
+    const int64_t additions = fk_min(d, FK_SUM_COLUMNS + d / fk_cpu()->lanes); // see tile.h
+    const double error = (double)(additions + 8) * 0x1p-24;
     // Each float32 product, and each square of the deciding distance, may underflow.
     const double floor = 0x1p-100 + (double)d * (0x1p-537 * scale) * (0x1p-537 * scale);
-    *frame = (fk_frame){origin, zero, scale, (float)(2 * error / (1 - error)), (float)floor};
+    *frame = (fk_frame){origin, zero, false, scale, (float)(2 * error / (1 - error)), (float)floor};
     if (screen && type != FK_UINT8)
-        choose_code_origin(frame, sample, span, buffer, (uint8_t *)buffer + fk_buffer_bytes(d));
+        choose_codes(frame, sample, span, buffer, (uint8_t *)buffer + fk_buffer_bytes(d));
     return frame;
 }

@@ -42,7 +42,8 @@ static void average(const grouping *job, int64_t first, int64_t end, double *mea
 
 static int64_t boundary(const grouping *job, int64_t half) {
     const fk_codebook *book = job->book;
-    return fk_min(book->groups * half / (2 * job->parts) * book->group_size, book->k);
+    const int64_t group = book->groups * half / (2 * job->parts);
+    return group < book->groups ? book->slots_of[group].first : book->k;
 }
 
 static void split_part(void *context, int64_t part, int thread) {
@@ -87,7 +88,7 @@ fk_status fk_group_centers(fk_codebook *book, const double *centers, fk_team *te
         status = fk_parallel(team, threads, job.parts, split_part, &job);
     for (int64_t slot = 0; status == FK_OK && slot < k; slot++) {
         book->terms[slot].label = (int32_t)job.order[slot];
-        book->group_of[job.order[slot]] = (float)(slot / book->group_size);
+        book->group_of[job.order[slot]] = (float)(slot / book->slots_of[0].end);
     }
     fk_release(&arena);
     return status;

@@ -22,7 +22,7 @@ fk_status fk_model_create(const double *centers, int64_t k, const fk_matrix *lik
     if (!model)
         return FK_NO_MEMORY;
     const fk_matrix sample = fk_dense_matrix(centers, k, like->d);
-    const bool screen = fk_prefers_screen(method, like, k, fk_is_own_code(like));
+    const bool screen = fk_prefers_screen(method, like->d, k, fk_is_own_code(like));
     *model = (fk_model){.arena = arena, .method = method};
     model->frame = fk_choose_frame(&model->arena, &sample, fk_read_type(like), screen);
     const fk_status status =

@@ -71,6 +71,7 @@ fk_status fk_run_pass(fk_pass *pass, fk_team *team) {
         const worker *done = fk_scratch_of(workspace->scratch, thread);
         pass->tally.rows += done->search.tally.rows;
         pass->tally.filtered += done->search.tally.filtered;
+        pass->tally.refiltered += done->search.tally.refiltered;
         pass->tally.refined += done->search.tally.refined;
         pass->tally.close_rows += done->search.tally.close_rows;
         pass->tally.bad_value |= done->search.tally.bad_value;

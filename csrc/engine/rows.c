@@ -69,7 +69,8 @@ static void allocate_codes(fk_rows *rows, int64_t memory_limit) {
     const int64_t d = source->matrix.d, code_bytes = fk_is_own_code(&source->matrix) ? 0 : d;
     const int64_t row_bytes = code_bytes + (int64_t)sizeof(fk_row_terms);
     // A quarter of the limit is left for bounds.
-    source->coded = rows->screen ? fk_min(source->matrix.n, memory_limit / 4 * 3 / row_bytes) : 0;
+    source->coded =
+        rows->keeps_codes ? fk_min(source->matrix.n, memory_limit / 4 * 3 / row_bytes) : 0;
     source->codes = code_bytes ? fk_allocate(&rows->arena, source->coded, (size_t)d) : NULL;
     source->terms = fk_allocate(&rows->arena, source->coded, sizeof(fk_row_terms));
     rows->spare_bytes = memory_limit - source->coded * row_bytes;
@@ -78,7 +79,8 @@ static void allocate_codes(fk_rows *rows, int64_t memory_limit) {
 static fk_status prepare(fk_rows *rows, int64_t memory_limit, fk_team *team) {
     const fk_matrix *matrix = &rows->source.matrix;
     const int threads = fk_threads_for(team, fk_read_cost(matrix->n, matrix->d));
-    rows->source.frame = fk_choose_frame(&rows->arena, matrix, fk_read_type(matrix), rows->screen);
+    rows->source.frame = fk_choose_frame(&rows->arena, matrix, fk_read_type(matrix),
+                                         fk_can_screen(rows->method, matrix->d));
     allocate_codes(rows, memory_limit);
     preparation job = {&rows->source,
                        fk_allocate_scratch(&rows->arena, threads,
@@ -111,7 +113,7 @@ fk_status fk_rows_create(const fk_matrix *matrix, const double *weights, int64_t
         return FK_NO_MEMORY;
     *rows =
         (fk_rows){.arena = arena, .source.matrix = *matrix, .weights = weights, .method = method};
-    rows->screen = fk_prefers_screen(method, matrix, 0, true);
+    rows->keeps_codes = fk_keeps_codes(method, matrix->d);
     const fk_status status = prepare(rows, memory_limit, team);
     if (status != FK_OK) {
         fk_rows_destroy(rows);

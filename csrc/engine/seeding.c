@@ -258,7 +258,7 @@ fk_status fk_seed(const fk_rows *rows, int64_t count, int trials, uint64_t seed,
     job.potentials = fk_allocate(&job.arena, job.blocks, sizeof(double));
     job.gains = fk_allocate(&job.arena, job.blocks * job.trials, sizeof(double));
     job.candidates = fk_allocate(&job.arena, job.trials * matrix->d, sizeof(double));
-    fk_status status = use_filter(&job, rows->screen);
+    fk_status status = use_filter(&job, rows->keeps_codes);
     if (status == FK_OK)
         status = first ? choose_first(&job, chosen) : each_block(&job, sum_block);
     for (int64_t i = first; status == FK_OK && i < count; i++)

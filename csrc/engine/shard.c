@@ -12,13 +12,15 @@ typedef struct {
     fk_drift drift;
     float *bounds;
     int64_t bounded;
-    double excess;
+    double excess;   // cycles that the screen has lost
+    double compared; // the share of row-centre pairs that the last pass filtered
 } plan;
 
 struct fk_shard {
     fk_arena arena;
     fk_rows *rows;
     int64_t k, groups;
+    bool screen; // is tried first
     int32_t *labels;
     fk_accumulator sums;
     plan plan;
@@ -33,8 +35,9 @@ fk_status fk_shard_create(fk_rows *rows, int64_t k, const fk_grid *grid, int64_t
     if (!shard)
         return FK_NO_MEMORY;
     *shard = (fk_shard){.arena = arena, .rows = rows, .k = k, .groups = groups, .labels = labels};
+    shard->screen = fk_prefers_screen(rows->method, matrix->d, k, true);
     const fk_team team = {.threads = threads};
-    threads = fk_threads_for(&team, fk_dense_cost(matrix->n, k, matrix->d, rows->screen));
+    threads = fk_threads_for(&team, fk_dense_cost(matrix->n, k, matrix->d, shard->screen));
     fk_init_accumulator(&shard->sums, &shard->arena, grid, k, threads, totals);
     if (!shard->arena.failed)
         return FK_OK;
@@ -103,6 +106,7 @@ static fk_status run(fk_shard *shard, fk_pass *pass, fk_team *team) {
     pass->labels = shard->labels;
     pass->weights = shard->rows->weights;
     const fk_status status = fk_run_pass(pass, team);
+    p->compared = (double)pass->tally.filtered / (double)pass->span.count / (double)shard->k;
     if (p->book.screen)
         p->excess = fmax(0, p->excess + fk_screen_excess(&pass->tally, p->book.d));
     return status == FK_OK && pass->sums ? fk_collect(&shard->sums, team) : status;
@@ -118,6 +122,17 @@ static fk_status step_forest(fk_shard *shard, const double *centers, bool first,
     return status == FK_OK ? fk_collect(&shard->sums, team) : status;
 }
 
+static fk_status follow_centers(fk_shard *shard, const double *centers, const double *previous,
+                                fk_team *team) {
+    const fk_frame *frame = shard->rows->source.frame;
+    plan *p = &shard->plan;
+    fk_status status = fk_encode_centers(&p->book, frame, centers, previous, &p->drift, team);
+    if (status != FK_OK || !fk_prefers_gathering(&p->book, &p->drift, p->compared))
+        return status;
+    status = fk_gather_movers(&p->book, &p->drift);
+    return status == FK_OK ? fk_encode_centers(&p->book, frame, centers, NULL, NULL, team) : status;
+}
+
 fk_status fk_shard_step(fk_shard *shard, const double *centers, const double *previous,
                         fk_team *team, int64_t *changed) {
     if (fk_prefers_forest(shard->rows))
@@ -128,10 +143,9 @@ fk_status fk_shard_step(fk_shard *shard, const double *centers, const double *pr
         .span = fk_all_rows(&source->matrix), .sums = &shard->sums, .add_all = !previous};
     fk_status status;
     if (!previous || screen_has_lost(shard)) {
-        status = make_plan(shard, !previous && shard->rows->screen, true, pass.span.count, centers,
-                           team);
+        status = make_plan(shard, !previous && shard->screen, true, pass.span.count, centers, team);
     } else {
-        status = fk_encode_centers(&p->book, source->frame, centers, previous, &p->drift, team);
+        status = follow_centers(shard, centers, previous, team);
         pass.drift = &p->drift;
     }
     pass.bounds = p->bounds;
@@ -147,8 +161,8 @@ fk_status fk_shard_batch(fk_shard *shard, const fk_batch *batch, fk_team *team) 
     const bool first = book->k == 0;
     fk_status status;
     if (first || screen_has_lost(shard))
-        status = make_plan(shard, first && shard->rows->screen, false, batch->count, batch->centers,
-                           team);
+        status =
+            make_plan(shard, first && shard->screen, false, batch->count, batch->centers, team);
     else
         status =
             fk_encode_centers(book, shard->rows->source.frame, batch->centers, NULL, NULL, team);

@@ -34,6 +34,7 @@ typedef struct {
     vfloat *bounds;   // [vector][upper, then a lower per group]
     uint32_t *wanted; // [group][vector]: the rows to compare with the group
     uint32_t *active; // [vector]: the rows that want any group
+    int32_t *sparse_groups;
     vint *labels, *old_labels;
     standing *standings;
     verdict *verdicts;
@@ -52,6 +53,7 @@ static int64_t carve_chunk(void *scratch, chunk *c, int64_t d, bool screen, int6
     c->bounds = carve(&memory, 4 * padded * (groups + 1));
     c->wanted = carve(&memory, 4 * vectors * groups);
     c->active = carve(&memory, 4 * vectors);
+    c->sparse_groups = carve(&memory, 4 * groups);
     c->labels = carve(&memory, 4 * padded);
     c->old_labels = carve(&memory, 4 * padded);
     c->standings = carve(&memory, vectors * (int64_t)sizeof(standing));
@@ -80,8 +82,11 @@ INLINE uint32_t real_lanes(const chunk *c, int64_t vector) {
     return first_lanes(c->search->span.count - vector * LANES);
 }
 
-INLINE int64_t group_end(const fk_codebook *book, int64_t group) {
-    return fk_min((group + 1) * book->group_size, book->k);
+INLINE int64_t count_rows(const chunk *c, const uint32_t *masks) {
+    int64_t count = 0;
+    for (int64_t v = 0; v < c->vectors; v++)
+        count += __builtin_popcount(masks[v]);
+    return count;
 }
 
 // Lists the rows of the masks in `positions`, and counts them.
@@ -98,10 +103,9 @@ static int64_t list_rows(const chunk *c, const uint32_t *masks) {
 }
 
 // Widens the bounds, and marks the groups that they no longer rule out. A row that wants any group
-// also wants its own, which tightens its upper bound. Returns the row-group pairs wanted.
-INLINE int64_t loosen_bounds(const chunk *c, int64_t groups, const fk_drift *drift) {
+// also wants its own, which tightens its upper bound.
+INLINE void loosen_bounds(const chunk *c, int64_t groups, const fk_drift *drift) {
     const int64_t k = c->book->k, vectors = c->vectors;
-    int64_t pairs = 0;
     for (int64_t v = 0; v < vectors; v++) {
         vfloat *bounds = upper_of(c, v), *lowers = bounds + 1;
         const vfloat upper = (*bounds + lookup(drift->by_label, k, c->labels[v])) * ROUND_UP;
@@ -116,10 +120,7 @@ INLINE int64_t loosen_bounds(const chunk *c, int64_t groups, const fk_drift *dri
         const vint own = groups > 1 ? (vint)lookup(c->book->group_of, k, c->labels[v]) : (vint){0};
         for (int64_t g = 0; g < groups; g++) {
             const uint32_t is_own = mask_equal(own, (vint)splat((float)g));
-            const uint32_t wanted = active & (is_own | ~mask_greater(lowers[g], upper));
-            c->wanted[g * vectors + v] = wanted;
-            pairs += __builtin_popcount(wanted);
+            c->wanted[g * vectors + v] = active & (is_own | ~mask_greater(lowers[g], upper));
         }
     }
-    return pairs;
 }

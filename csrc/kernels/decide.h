@@ -98,8 +98,8 @@ static void find_survivors(const chunk *c, int64_t group, const int32_t *positio
         thresholds[i / LANES][i % LANES] = c->standings[v].upper[lane];
         ruled_out[i / LANES][i % LANES] = lowers_of(c, v)[group][lane] = INFINITY;
     }
-    const int64_t end = group_end(book, group);
-    for (int64_t slot = group * book->group_size; slot < end; slot += SURVIVOR_BATCH) {
+    const int64_t end = book->slots_of[group].end;
+    for (int64_t slot = book->slots_of[group].first; slot < end; slot += SURVIVOR_BATCH) {
         const int64_t batch = fk_min(SURVIVOR_BATCH, end - slot);
         vfloat scores[SURVIVOR_BATCH][PANEL_VECTORS];
         score_centers(book, slot, slot + batch, rows, vectors, scores);
@@ -138,6 +138,8 @@ static void decide_close_calls(const chunk *c) {
     waiting.count = 0;
     for (int64_t group = 0; group < c->book->groups; group++) {
         count = list_rows(c, wanted_by(c, group));
+        c->search->tally.refiltered +=
+            count * (c->book->slots_of[group].end - c->book->slots_of[group].first);
         for (int64_t i = 0; i < count; i += PANEL_ROWS)
             find_survivors(c, group, c->positions + i, fk_min(PANEL_ROWS, count - i), &waiting);
     }

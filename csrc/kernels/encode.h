@@ -4,7 +4,7 @@
 // by a relative `rounding` at most, and by TINY_LENGTH^2 through underflow.
 #pragma once
 
-#include "load.h"
+#include "mix.h"
 
 #define TINY_LENGTH 0x1p-50f
 #define TINY_STEP 0x1p-60f
@@ -40,6 +40,16 @@ INLINE void summarize(fk_type type, const char *row, const fk_frame *frame, floa
     store_vector(values + column, (vint)y);
 }
 
+INLINE void mix_and_summarize(float *values, float *spare, int64_t d, row_summary *summary) {
+    mix_columns(values, spare, d);
+    vfloat low = splat(INFINITY), high = splat(-INFINITY);
+    for (int64_t column = 0; column < d; column += LANES) {
+        low = vmin((vfloat)load_vector(values + column), low);
+        high = vmax((vfloat)load_vector(values + column), high);
+    }
+    *summary = (row_summary){low, high, summary->squares};
+}
+
 // Writes round((value - low) / step) as bytes, and adds up the squared errors.
 INLINE void round_columns(const float *values, float low, float step, uint8_t *codes, vfloat *lost,
                           int64_t column, int64_t count) {
@@ -69,14 +79,17 @@ INLINE void encode_rows_as(fk_type type, const fk_matrix *matrix, const fk_frame
         float low = 0, step = (float)frame.scale;
         vfloat lost = {0};
         if (type != FK_UINT8) {
+            if (frame.mixed)
+                mix_and_summarize(values, values + fk_round_up(d, FK_PAD), d, &summary);
             low = -max_lane(-summary.low);
             step = (max_lane(summary.high) - low) / 255 + TINY_STEP;
             BY_COLUMNS(d, round_columns, values, low, step, codes + i * d, &lost);
         }
         // The tile adds a few float32 terms as large as |reach| |centre|. Their rounding, and that
-        // of the lines above, is less than 64 u |reach| |centre|, so it counts as loss.
+        // of the lines above, is less than 64 u |reach| |centre|; mixing adds 18. All counts as
+        // loss.
         const float reach = sqrtf((float)d) * (fabsf(low) + 255 * step);
-        const float loss = length_above(sum_lanes(lost), &frame) + 0x1p-18f * reach;
+        const float loss = length_above(sum_lanes(lost), &frame) + 82 * 0x1p-24f * reach;
         const float squared_norm = reach * reach < WILD_ROW ? sum_lanes(summary.squares) : NAN;
         terms[i] = (fk_row_terms){step, low + 128 * step, loss, squared_norm};
     }
@@ -88,17 +101,38 @@ static void encode_rows(const fk_matrix *matrix, const fk_frame *frame, fk_span 
 }
 
 INLINE void frame_center(const double *center, const fk_frame *frame, float *values,
-                         row_summary *summary, int64_t column, int64_t count) {
+                         vfloat *squares, int64_t column, int64_t count) {
     const vfloat y = load_in_frame(FK_FLOAT64, center, frame->origin, frame->scale, column, count);
-    summary->squares = vfma(y, y, summary->squares);
-    summary->high = vmax(vabs(y), summary->high);
+    *squares = vfma(y, y, *squares);
     store_vector(values + column, (vint)y);
+}
+
+// The finest step at which a centre's codes fit a byte, and its bundles their 16-bit sums.
+static float center_step(const float *values, int64_t d) {
+    vfloat top = {0};
+    for (int64_t first = 0; first < d; first += fk_max(LANES, 4 * DOT_BUNDLE)) {
+        vfloat sums[2] = {{0}, {0}}; // of either sign
+        for (int64_t at = first; at < fk_min(first + fk_max(LANES, 4 * DOT_BUNDLE), d);
+             at += LANES) {
+            sums[0] += vmax((vfloat)load_vector(values + at), splat(0));
+            sums[1] += vmax(-(vfloat)load_vector(values + at), splat(0));
+        }
+        for (int sign = 0; sign < 2; sign++) {
+            vfloat sum = sums[sign];
+            if (DOT_BUNDLE > 1) { // a vector is two words; the even lanes get the sums
+                sum += (vfloat)rotate((vint)sum, 4);
+                sum = choose_float(0x55, sum + (vfloat)rotate((vint)sum, 1), splat(0));
+            }
+            top = vmax(sum, top);
+        }
+    }
+    return max_lane(top) / (128 - DOT_BUNDLE) + TINY_STEP; // rounding adds a half to each code
 }
 
 // Rounds a centre to signed codes, and returns (code origin - origin) . rounded centre.
 static double encode_center_bytes(const fk_codebook *book, const fk_frame *frame, float *values,
-                                  float top, uint8_t *codes, fk_center_terms *terms) {
-    float step = top / CENTER_CODE_MAX + TINY_STEP;
+                                  uint8_t *codes, fk_center_terms *terms) {
+    float step = center_step(values, book->d);
     double shift = 0, sum = 0; // in the last plane's steps
     vfloat lost = {0};
     for (int plane = 0; plane < book->planes; plane++, codes += 4 * book->words) {
@@ -125,7 +159,8 @@ static double encode_center_bytes(const fk_codebook *book, const fk_frame *frame
     terms->sum = (float)(-2 * step * sum);
     terms->first_dot =
         (int32_t)(sum * (DOT_ZERO_POINT - 128) / (book->planes > 1 ? FK_PLANE_RATIO : 1));
-    terms->loss = -2 * length_above(sum_lanes(lost), frame) + 0x1p-21f * terms->norm;
+    terms->loss =
+        -2 * length_above(sum_lanes(lost), frame) + 26 * 0x1p-24f * terms->norm; // 8, and mixing
     return shift * step;
 }
 
@@ -136,9 +171,9 @@ static void encode_center(const fk_codebook *book, const fk_frame *frame, int64_
     const int32_t label = book->terms[slot].label;
     float *values = buffer;
     char *encoded = (char *)(values + padded);
-    row_summary summary = {0};
-    BY_COLUMNS(d, frame_center, book->centers + label * d, frame, values, &summary);
-    const float squared_norm = sum_lanes(summary.squares);
+    vfloat squares = {0};
+    BY_COLUMNS(d, frame_center, book->centers + label * d, frame, values, &squares);
+    const float squared_norm = sum_lanes(squares);
 
     fk_center_terms terms = {.bias = squared_norm * (1 - frame->rounding), .label = label};
     if (!(squared_norm < WILD_CENTER)) {
@@ -146,8 +181,9 @@ static void encode_center(const fk_codebook *book, const fk_frame *frame, int64_
         memset(encoded, 0, (size_t)(4 * words));
     } else if (book->screen) {
         terms.norm = -2 * length_above(squared_norm, frame);
-        const double shift = encode_center_bytes(book, frame, values, max_lane(summary.high),
-                                                 (uint8_t *)encoded, &terms);
+        if (frame->mixed)
+            mix_columns(values, (float *)encoded, d);
+        const double shift = encode_center_bytes(book, frame, values, (uint8_t *)encoded, &terms);
         terms.bias = (float)(terms.bias - 2 * shift);
     } else {
         for (int64_t column = 0; column < d; column += LANES)

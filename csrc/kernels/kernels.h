@@ -14,6 +14,7 @@
 #define FK_MAX_TRIALS 32   // the most candidates that one seeding round scores
 #define FK_PLANE_RATIO 16  // the first plane's step over the second's
 #define FK_BISECT_ROWS 192 // the most rows from which a cluster's split is judged
+#define FK_SUM_COLUMNS 64  // the float tile adds this many products at a time
 #define FK_PAD 32          // per-column and per-centre arrays are padded to a multiple of this
 
 static inline int64_t fk_min(int64_t a, int64_t b) { return a < b ? a : b; }
@@ -83,6 +84,7 @@ typedef struct {
 typedef struct {
     fk_origin origin;
     fk_origin code_origin; // the origin or zero, whichever lets 8-bit codes lose less
+    bool mixed;            // codes stand for rotated rows and centres; only around the origin
     double scale;
     float rounding; // relative margin for float32 arithmetic
     float floor;    // absolute margin for underflow
@@ -110,17 +112,23 @@ typedef struct {
 // The factors of one centre's score; tile.h gives the formula.
 typedef struct {
     float bias, step, sum, norm, loss;
-    int32_t first_dot, label;
+    int32_t first_dot, label; // a blank slot has the label -1
 } fk_center_terms;
 
-// Centres as the tile reads them. Each has a slot; a group is `group_size` consecutive slots.
+// A run of slots. It starts at a multiple of 4, and blank slots fill it out to one.
+typedef struct {
+    int32_t first, end;
+} fk_group;
+
+// Centres as the tile reads them, each in a slot.
 typedef struct {
     const double *centers;
     int64_t k, d;
     bool screen;   // four 8-bit codes to a word, not one float32
     int planes;    // a second plane of codes holds what the first one lost
     int64_t words; // per centre and plane
-    int64_t groups, group_size;
+    int64_t groups;
+    fk_group *slots_of;     // by group
     int32_t *packed;        // [slot / 4][plane][word][slot % 4]
     fk_center_terms *terms; // by slot
     float *norms, *losses;  // by label
@@ -134,9 +142,10 @@ typedef struct {
 
 // Counts from which the engine chooses its method.
 typedef struct {
-    int64_t rows;     // that the bounds let through
-    int64_t filtered; // row-centre pairs through the first filter
-    int64_t refined;  // pairs that needed a float64 distance
+    int64_t rows;       // that the bounds let through
+    int64_t filtered;   // row-centre pairs through the first filter
+    int64_t refiltered; // and through it again, to name the survivors
+    int64_t refined;    // pairs that needed a float64 distance
     int64_t close_rows;
     bool bad_value;
 } fk_tally;

@@ -23,14 +23,22 @@ INLINE int64_t panel_bytes(int64_t words) {
     return (int64_t)sizeof(panel) + fk_round_up(words, LANES) * PANEL_VECTORS * VECTOR_BYTES;
 }
 
+// One item for each position of a call.
+typedef struct {
+    const char *base;
+    int64_t stride;
+    fk_span span;
+} item_table;
+
 // The rows of one kernel call, and room for those that cannot be read where they are.
 typedef struct {
     const fk_source *source;
     fk_span span;
     void *buffer;
-    double *gathered;    // LANES rows
-    uint8_t *codes;      // by position
-    fk_row_terms *terms; // by position
+    double *gathered;          // LANES rows
+    uint8_t *spare_codes;      // by position
+    fk_row_terms *spare_terms; // by position
+    item_table codes, terms;
 } row_reader;
 
 // Hands out consecutive pieces of scratch memory. Without a base it only measures.
@@ -48,27 +56,42 @@ INLINE void *carve(carver *memory, int64_t bytes) {
 INLINE void carve_reader(carver *memory, row_reader *reader, int64_t d, bool screen, int64_t rows) {
     reader->buffer = carve(memory, fk_buffer_bytes(d));
     reader->gathered = carve(memory, screen ? 0 : 8 * d * LANES);
-    reader->codes = carve(memory, screen ? rows * d : 0);
-    reader->terms = carve(memory, screen ? rows * (int64_t)sizeof(fk_row_terms) : 0);
+    reader->spare_codes = carve(memory, screen ? rows * d : 0);
+    reader->spare_terms = carve(memory, screen ? rows * (int64_t)sizeof(fk_row_terms) : 0);
 }
 
-// Call before packing a row for the screen.
-INLINE void encode_if_not_kept(const row_reader *reader, int64_t position) {
-    const fk_source *source = reader->source;
-    const fk_span one = {NULL, fk_row_at(reader->span, position), 1};
-    if (one.first >= source->coded)
-        encode_rows(&source->matrix, source->frame, one, reader->buffer,
-                    reader->codes + position * source->matrix.d, reader->terms + position);
+INLINE item_table rows_of(const row_reader *reader) {
+    const fk_matrix *matrix = &reader->source->matrix;
+    return (item_table){matrix->data, matrix->row_stride, reader->span};
 }
 
-INLINE const char *codes_at(const row_reader *reader, int64_t position) {
+INLINE void find_items(item_table table, const int32_t *positions, const char *items[LANES]) {
+    if (table.span.list) {
+        for (int lane = 0; lane < LANES; lane++)
+            items[lane] = table.base + table.span.list[positions[lane]] * table.stride;
+    } else {
+        for (int lane = 0; lane < LANES; lane++)
+            items[lane] = table.base + (table.span.first + positions[lane]) * table.stride;
+    }
+}
+
+// Call before packing for the screen. Unless all of the call's codes are kept, it makes those of
+// the listed positions.
+static void find_codes(row_reader *reader, const int32_t *positions, int64_t count) {
     const fk_source *source = reader->source;
-    const int64_t row = fk_row_at(reader->span, position);
-    if (fk_is_own_code(&source->matrix))
-        return row_address(&source->matrix, row);
+    const fk_span span = reader->span;
     const int64_t d = source->matrix.d;
-    return (const char *)(row < source->coded ? source->codes + row * d
-                                              : reader->codes + position * d);
+    const bool kept = source->coded >= (span.list ? source->matrix.n : span.first + span.count);
+    const fk_span order = kept ? span : (fk_span){NULL, 0, span.count};
+    reader->codes = (item_table){(char *)(kept ? source->codes : reader->spare_codes), d, order};
+    reader->terms = (item_table){(char *)(kept ? source->terms : reader->spare_terms),
+                                 sizeof(fk_row_terms), order};
+    if (fk_is_own_code(&source->matrix))
+        reader->codes = rows_of(reader);
+    for (int64_t i = 0; !kept && i < count; i++)
+        encode_rows(&source->matrix, source->frame, fk_subspan(span, positions[i], 1),
+                    reader->buffer, reader->spare_codes + positions[i] * d,
+                    reader->spare_terms + positions[i]);
 }
 
 INLINE void pack_code_block(const char *const rows[LANES], const char *const *ahead, panel *out,
@@ -84,15 +107,13 @@ INLINE void pack_code_block(const char *const rows[LANES], const char *const *ah
 
 static void pack_codes(const row_reader *reader, const int32_t *positions, panel *out, int vector) {
     const fk_source *source = reader->source;
-    const char *rows[LANES], *ahead[LANES];
+    const char *rows[LANES], *ahead[LANES], *terms[LANES];
+    find_items(reader->codes, positions, rows);
+    find_items(reader->codes, positions + PANEL_ROWS, ahead);
+    find_items(reader->terms, positions, terms);
     vint block[LANES];
     UNROLL for (int lane = 0; lane < LANES; lane++) {
-        const int64_t position = positions[lane], row = fk_row_at(reader->span, position);
-        rows[lane] = codes_at(reader, position);
-        ahead[lane] = codes_at(reader, positions[lane + PANEL_ROWS]);
-        block[lane] =
-            load_bytes(row < source->coded ? source->terms + row : reader->terms + position,
-                       sizeof(fk_row_terms));
+        block[lane] = load_bytes(terms[lane], sizeof(fk_row_terms));
     }
     transpose(block);
     const vfloat loss = (vfloat)block[2], squared_norm = (vfloat)block[3];
@@ -149,24 +170,12 @@ INLINE void pack_floats_as(fk_type type, const char *const rows[LANES], const ch
     out->terms[vector].squared_norm = squares;
 }
 
-INLINE void find_rows(const row_reader *reader, const int32_t *positions, const char **rows) {
-    const fk_matrix matrix = reader->source->matrix;
-    const fk_span span = reader->span;
-    if (span.list) {
-        for (int lane = 0; lane < LANES; lane++)
-            rows[lane] = row_address(&matrix, span.list[positions[lane]]);
-    } else {
-        for (int lane = 0; lane < LANES; lane++)
-            rows[lane] = row_address(&matrix, span.first) + positions[lane] * matrix.row_stride;
-    }
-}
-
 static void pack_floats(const row_reader *reader, const int32_t *positions, panel *out,
                         int vector) {
     const fk_matrix *matrix = &reader->source->matrix;
     const char *rows[LANES], *ahead[LANES];
-    find_rows(reader, positions, rows);
-    find_rows(reader, positions + PANEL_ROWS, ahead);
+    find_items(rows_of(reader), positions, rows);
+    find_items(rows_of(reader), positions + PANEL_ROWS, ahead);
     for (int lane = 0; fk_is_gathered(matrix) && lane < LANES; lane++)
         rows[lane] = view_row(FK_FLOAT64, matrix, fk_row_at(reader->span, positions[lane]),
                               reader->gathered + lane * matrix->d);

@@ -7,20 +7,22 @@
 
 #include "decide.h"
 
-// Above this share of row-group pairs, packing once for all groups beats packing for each
+// A group that this share of the active rows want gets them all, since those are packed only once
 // (mnist and tokens in race 1).
 #define DENSE_SHARE 0.8
 
-// Runs the `count` listed rows against one group. With `kept`, panels last from group to group.
-static void filter_group(const chunk *c, int64_t group, int64_t count, bool kept) {
+typedef enum { PACK_AND_DROP, PACK_AND_KEEP, USE_KEPT } panel_use;
+
+// Runs the `count` listed rows against one group.
+static void filter_group(const chunk *c, int64_t group, int64_t count, panel_use use) {
     const fk_codebook *book = c->book;
     const fk_frame frame = *c->frame;
-    const int64_t first = group * book->group_size, end = group_end(book, group);
-    const int64_t panel_stride = kept ? panel_bytes(book->words) : 0;
+    const int64_t first = book->slots_of[group].first, end = book->slots_of[group].end;
+    const int64_t panel_stride = use == PACK_AND_DROP ? 0 : panel_bytes(book->words);
     for (int64_t i = 0; i < count; i += PANEL_ROWS) {
         panel *rows = (panel *)(c->panels + i / PANEL_ROWS * panel_stride);
         const int vectors = vectors_for(count - i);
-        if (!kept || group == 0)
+        if (use != USE_KEPT)
             pack_panel(&c->reader, book->screen, c->positions + i, vectors, rows);
         podium best[PANEL_VECTORS];
         rank_centers(book, first, end, rows, vectors, best);
@@ -52,7 +54,7 @@ INLINE vfloat expand_or_infinity(uint32_t mask, const float *packed) {
 }
 
 // Folds one group's results into the rows' standings and lower bounds.
-static void merge_group(const chunk *shared, int64_t group, const uint32_t *masks) {
+static void merge_group(const chunk *shared, int64_t group, const uint32_t *masks, bool is_first) {
     const chunk c = *shared;
     for (int64_t v = 0, at = 0; v < c.vectors; at += __builtin_popcount(masks[v++])) {
         const uint32_t mask = masks[v];
@@ -61,8 +63,8 @@ static void merge_group(const chunk *shared, int64_t group, const uint32_t *mask
         const vfloat upper = expand_or_infinity(mask, c.uppers + at);
         standing *so_far = &c.standings[v];
         uint32_t leads = mask;
-        if (group == 0) {
-            *so_far = (standing){first, second, upper, {0}, second};
+        if (is_first) {
+            *so_far = (standing){first, second, upper, splat_int((int32_t)group), second};
         } else {
             leads = mask_greater(so_far->first, first);
             so_far->second = vmin(vmin(vmax(so_far->first, first), second), so_far->second);
@@ -74,6 +76,29 @@ static void merge_group(const chunk *shared, int64_t group, const uint32_t *mask
         c.labels[v] = choose(leads, expand(mask, load_vector(c.winners + at)), c.labels[v]);
         vfloat *lower = lowers_of(&c, v) + group;
         *lower = choose_float(mask, vsqrt(first) * ROUND_DOWN, *lower);
+    }
+}
+
+// Runs the listed rows, which are the active ones, against the groups that they want.
+static void filter_groups(const chunk *c, int64_t active) {
+    const int64_t groups = c->book->groups;
+    int64_t done = 0, sparse = 0;
+    for (int32_t group = 0; group < groups; group++) {
+        if (c->search->drift && groups > 1 &&
+            (double)count_rows(c, wanted_by(c, group)) < DENSE_SHARE * (double)active) {
+            c->sparse_groups[sparse++] = group;
+            continue;
+        }
+        filter_group(c, group, active,
+                     done                 ? USE_KEPT
+                     : group + 1 < groups ? PACK_AND_KEEP
+                                          : PACK_AND_DROP);
+        merge_group(c, group, c->active, !done++);
+    }
+    for (int64_t i = 0; i < sparse; i++) {
+        const int32_t group = c->sparse_groups[i];
+        filter_group(c, group, list_rows(c, wanted_by(c, group)), PACK_AND_DROP);
+        merge_group(c, group, wanted_by(c, group), !done++);
     }
 }
 
@@ -133,26 +158,18 @@ static void search_chunk(const fk_source *source, const fk_codebook *book, fk_se
         c.active[v] = real_lanes(&c, v);
     }
 
-    int64_t pairs = rows * groups;
-    if (search->drift)
-        pairs = groups == 1 ? loosen_bounds(&c, 1, search->drift)
-                            : loosen_bounds(&c, groups, search->drift);
+    if (search->drift && groups == 1)
+        loosen_bounds(&c, 1, search->drift);
+    else if (search->drift)
+        loosen_bounds(&c, groups, search->drift);
     const int64_t active = list_rows(&c, c.active);
     search->moved = 0;
     search->tally.rows += active;
     if (active == 0)
         return;
-    if (book->screen && source->coded < source->matrix.n) {
-        for (int64_t i = 0; i < active; i++)
-            encode_if_not_kept(&c.reader, c.positions[i]);
-    }
-
-    const bool dense = (double)pairs >= DENSE_SHARE * (double)(active * groups);
-    for (int64_t group = 0; group < groups; group++) {
-        const uint32_t *masks = dense ? c.active : wanted_by(&c, group);
-        filter_group(&c, group, dense ? active : list_rows(&c, masks), dense && groups > 1);
-        merge_group(&c, group, masks);
-    }
+    if (book->screen)
+        find_codes(&c.reader, c.positions, active);
+    filter_groups(&c, active);
     if (groups == 1 ? settle_clear_rows(&c, 1) : settle_clear_rows(&c, groups))
         decide_close_calls(&c);
     report_moves(&c);

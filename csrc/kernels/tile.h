@@ -3,10 +3,11 @@
 // In the frame, D = |x|^2 + |c|^2 - 2 x.c, with both norms cached. A *score* is the part that
 // depends on the centre, less its margin, so that the lowest score has the lowest lower bound.
 //
-// Float tile. With u = 2^-24, rounding x and c costs 4u |x||c|; each of the three sums of d terms
-// costs (d + 1) u times its magnitude; joining them costs 2u (|x| + |c|)^2. The deciding
-// distance's own error is far below u. All of it is under (d + 8) u (|x| + |c|)^2, and so under
-//     R (|x|^2 + |c|^2),  R = frame.rounding = 2 (d + 8) u / (1 - (d + 8) u).
+// Float tile. With u = 2^-24, rounding x and c costs 4u |x||c|. Each of the three sums of d terms
+// is added in blocks or lanes, so that no term meets more than h = min(d, 64 + d / LANES)
+// additions, and costs (h + 1) u times its magnitude; joining them costs 2u (|x| + |c|)^2. The
+// deciding distance's own error is far below u. All of it is under (h + 8) u (|x| + |c|)^2, and so
+//     R (|x|^2 + |c|^2),  R = frame.rounding = 2 (h + 8) u / (1 - (h + 8) u).
 //
 // Screen. With x = x' + r and c = c' + e, where x' and c' are what the codes stand for,
 //     x.c = x'.c' + r.c + x'.e,  so  |x.c - x'.c'| <= |r| |c| + (|x| + |r|) |e|
@@ -15,35 +16,69 @@
 
 #include "pack.h"
 
-INLINE void float_scores(int vectors, int width, const fk_codebook *book, int64_t slot,
+typedef enum { NARROW_FLOAT, WIDE_FLOAT, SCREEN } tile_kind;
+
+// One copy of `body` for each kind of tile and height of panel.
+#define BY_TILE(book, vectors, body, ...)                                                          \
+    ((book)->screen                   ? BY_HEIGHT(vectors, body, SCREEN, __VA_ARGS__)              \
+     : (book)->words > FK_SUM_COLUMNS ? BY_HEIGHT(vectors, body, WIDE_FLOAT, __VA_ARGS__)          \
+                                      : BY_HEIGHT(vectors, body, NARROW_FLOAT, __VA_ARGS__))
+#define BY_HEIGHT(vectors, body, kind, ...)                                                        \
+    ((vectors) == 1 ? body(kind, 1, __VA_ARGS__) : body(kind, PANEL_VECTORS, __VA_ARGS__))
+
+INLINE void add_products(int vectors, int width, const int32_t *packed, int64_t words, int64_t word,
+                         const panel *rows, vfloat sums[][PANEL_VECTORS]) {
+    const int64_t end = fk_min(word + FK_SUM_COLUMNS, words);
+    do {
+        UNROLL for (int c = 0; c < width; c++) {
+            const vfloat center = (vfloat)splat_int(packed[c / 4 * 4 * words + 4 * word + c % 4]);
+            UNROLL for (int v = 0; v < vectors; v++) {
+                sums[c][v] = vfma((vfloat)rows->words[word][v], center, sums[c][v]);
+            }
+        }
+    } while (++word < end);
+}
+
+INLINE void float_scores(bool wide, int vectors, int width, const fk_codebook *book, int64_t slot,
                          const panel *rows, vfloat scores[][PANEL_VECTORS]) {
     const int64_t words = book->words;
     const int32_t *packed = book->packed + slot * words;
     UNROLL for (int c = 0; c < width; c++) {
         UNROLL for (int v = 0; v < vectors; v++) scores[c][v] = splat(book->terms[slot + c].bias);
     }
-    int64_t word = 0;
-    do {
+    if (!wide)
+        add_products(vectors, width, packed, words, 0, rows, scores);
+    for (int64_t word = 0; wide && word < words; word += FK_SUM_COLUMNS) {
+        vfloat block[TILE_CENTERS][PANEL_VECTORS] = {0};
+        add_products(vectors, width, packed, words, word, rows, block);
         UNROLL for (int c = 0; c < width; c++) {
-            const vfloat center = (vfloat)splat_int(packed[c / 4 * 4 * words + 4 * word + c % 4]);
-            UNROLL for (int v = 0; v < vectors; v++) {
-                scores[c][v] = vfma((vfloat)rows->words[word][v], center, scores[c][v]);
-            }
+            UNROLL for (int v = 0; v < vectors; v++) scores[c][v] += block[c][v];
         }
-    } while (++word < words);
+    }
+}
+
+INLINE void add_bundle(int vectors, int width, int count, const int32_t *packed, int64_t stride,
+                       int64_t word, const panel *rows, vint dots[][PANEL_VECTORS]) {
+    UNROLL for (int c = 0; c < width; c++) {
+        UNROLL for (int v = 0; v < vectors; v++) {
+            vint row[DOT_BUNDLE], center[DOT_BUNDLE];
+            UNROLL for (int i = 0; i < count; i++) {
+                row[i] = rows->words[word + i][v];
+                center[i] = splat_int(packed[c / 4 * stride + 4 * (word + i) + c % 4]);
+            }
+            dots[c][v] = dot_bundle(dots[c][v], row, center, count);
+        }
+    }
 }
 
 INLINE void add_dots(int vectors, int width, const int32_t *packed, int64_t stride, int64_t words,
                      const panel *rows, vint dots[][PANEL_VECTORS]) {
     int64_t word = 0;
-    do {
-        UNROLL for (int c = 0; c < width; c++) {
-            const vint center = splat_int(packed[c / 4 * stride + 4 * word + c % 4]);
-            UNROLL for (int v = 0; v < vectors; v++) {
-                dots[c][v] = dot4(dots[c][v], rows->words[word][v], center);
-            }
-        }
-    } while (++word < words);
+    for (; DOT_BUNDLE > 1 && word + DOT_BUNDLE < words; word += DOT_BUNDLE)
+        add_bundle(vectors, width, DOT_BUNDLE, packed, stride, word, rows, dots);
+    do
+        add_bundle(vectors, width, 1, packed, stride, word, rows, dots);
+    while (++word < words);
 }
 
 INLINE void screen_scores(int vectors, int width, const fk_codebook *book, int64_t slot,
@@ -81,13 +116,13 @@ typedef struct {
 } podium;
 
 // Scores `width` centres, then either ranks them into `best` or stores them in `all`.
-INLINE void run_tile(bool screen, int vectors, int width, const fk_codebook *book, int64_t slot,
+INLINE void run_tile(tile_kind kind, int vectors, int width, const fk_codebook *book, int64_t slot,
                      const panel *rows, podium *best, vfloat all[][PANEL_VECTORS]) {
     vfloat scores[TILE_CENTERS][PANEL_VECTORS];
-    if (screen)
+    if (kind == SCREEN)
         screen_scores(vectors, width, book, slot, rows, scores);
     else
-        float_scores(vectors, width, book, slot, rows, scores);
+        float_scores(kind == WIDE_FLOAT, vectors, width, book, slot, rows, scores);
     UNROLL for (int c = 0; c < width; c++) {
         UNROLL for (int v = 0; v < vectors; v++) {
             const vfloat score = scores[c][v];
@@ -103,50 +138,36 @@ INLINE void run_tile(bool screen, int vectors, int width, const fk_codebook *boo
     }
 }
 
-INLINE void run_tiles(bool screen, int vectors, const fk_codebook *book, int64_t first, int64_t end,
-                      const panel *rows, podium *best, vfloat all[][PANEL_VECTORS]) {
+INLINE void run_tiles(tile_kind kind, int vectors, const fk_codebook *book, int64_t first,
+                      int64_t end, const panel *rows, podium *best, vfloat all[][PANEL_VECTORS]) {
     int64_t slot = first;
     for (; book->planes == 1 && slot + TILE_CENTERS - 4 < end; slot += TILE_CENTERS)
-        run_tile(screen, vectors, TILE_CENTERS, book, slot, rows, best,
+        run_tile(kind, vectors, TILE_CENTERS, book, slot, rows, best,
                  best ? NULL : all + (slot - first));
     for (; slot < end; slot += 4)
-        run_tile(screen, vectors, 4, book, slot, rows, best, best ? NULL : all + (slot - first));
+        run_tile(kind, vectors, 4, book, slot, rows, best, best ? NULL : all + (slot - first));
 }
 
-INLINE void rank_as(bool screen, int vectors, const fk_codebook *book, int64_t first, int64_t end,
-                    const panel *rows, podium *out) {
+INLINE void rank_as(tile_kind kind, int vectors, const fk_codebook *book, int64_t first,
+                    int64_t end, const panel *rows, podium *out) {
     podium best[PANEL_VECTORS];
     UNROLL for (int v = 0; v < vectors; v++) {
         best[v] = (podium){splat(INFINITY), splat(INFINITY), {0}};
     }
-    run_tiles(screen, vectors, book, first, end, rows, best, NULL);
+    run_tiles(kind, vectors, book, first, end, rows, best, NULL);
     UNROLL for (int v = 0; v < vectors; v++) out[v] = best[v];
 }
 
 // The fused distance and argmin over slots first..end.
 static void rank_centers(const fk_codebook *book, int64_t first, int64_t end, const panel *rows,
                          int vectors, podium *out) {
-    if (book->screen && vectors == 1)
-        rank_as(true, 1, book, first, end, rows, out);
-    else if (book->screen)
-        rank_as(true, PANEL_VECTORS, book, first, end, rows, out);
-    else if (vectors == 1)
-        rank_as(false, 1, book, first, end, rows, out);
-    else
-        rank_as(false, PANEL_VECTORS, book, first, end, rows, out);
+    BY_TILE(book, vectors, rank_as, book, first, end, rows, out);
 }
 
 // Every score of slots first..end.
 static void score_centers(const fk_codebook *book, int64_t first, int64_t end, const panel *rows,
                           int vectors, vfloat all[][PANEL_VECTORS]) {
-    if (book->screen && vectors == 1)
-        run_tiles(true, 1, book, first, end, rows, NULL, all);
-    else if (book->screen)
-        run_tiles(true, PANEL_VECTORS, book, first, end, rows, NULL, all);
-    else if (vectors == 1)
-        run_tiles(false, 1, book, first, end, rows, NULL, all);
-    else
-        run_tiles(false, PANEL_VECTORS, book, first, end, rows, NULL, all);
+    BY_TILE(book, vectors, run_tiles, book, first, end, rows, NULL, all);
 }
 
 INLINE uint32_t tame_lanes(const lane_terms *row) {
@@ -160,14 +181,19 @@ INLINE vfloat lower_bound(const fk_frame *frame, const lane_terms *row, vfloat s
     return choose_float(tame_lanes(row), vmax(lower, splat(0)), splat(0));
 }
 
-// The most that it can be: two margins above the lower bound. Since |c|^2 <= 2 |x|^2 + 2 D, the
-// float margin is under R (3 |x|^2 + 2 D), which spares looking up the centre's norm.
+// The most that it can be: two margins above the lower bound. The float tile is spared looking up
+// the centre's norm: since |c|^2 <= 2 |x|^2 + 2 D, its margin is under R (3 |x|^2 + 2 D).
 INLINE vfloat upper_bound(bool screen, const fk_frame *frame, const lane_terms *row, vfloat lower,
                           vfloat center_norm, vfloat center_loss) {
     const float rounding = frame->rounding;
-    vfloat upper = vfma(row->squared_norm, splat(6 * rounding), lower + 2 * frame->floor);
-    if (screen)
-        upper += 4 * vfma(row->loss, center_norm, row->length * center_loss);
+    vfloat upper = lower + 2 * frame->floor;
+    if (screen) {
+        upper += 2 * rounding * vfma(center_norm, center_norm, row->squared_norm) +
+                 4 * vfma(row->loss, center_norm, row->length * center_loss);
+        upper *= 1 + 0x1p-21f;
+    } else {
+        upper = vfma(row->squared_norm, splat(6 * rounding), upper) * (1 / (1 - 4 * rounding));
+    }
     const uint32_t tame = tame_lanes(row) & mask_greater(splat(WILD_CENTER_BOUND / 4), lower);
-    return choose_float(tame, upper * (1 / (1 - 4 * rounding)), splat(INFINITY));
+    return choose_float(tame, upper, splat(INFINITY));
 }

@@ -21,7 +21,7 @@ INLINE void deposit(const double *rounders, int limbs, int64_t stride, vdouble r
         // Deep limbs serve a few tiny values; most rows are done long before.
         if (limb > 2 && !mask_greater_double(dabs(rest), (vdouble){0}))
             return;
-        const vdouble part = (rest + rounders[limb]) - rounders[limb];
+        const vdouble part = limb + 1 < limbs ? (rest + rounders[limb]) - rounders[limb] : rest;
         rest -= part;
         add_to(to + at, part);
         if (from)
@@ -55,6 +55,21 @@ INLINE void move_columns(fk_type type, const char *row, const transfer *t, int64
         move_vector(t, x.high, column + DOUBLE_LANES);
 }
 
+// Most rows have no weight and need two limbs. Constants take the branches out of their loop.
+INLINE void move_values(fk_type type, const char *row, int64_t d, const transfer *t) {
+    if (d <= 4 || t->weight != 1 || t->limbs != 2) {
+        BY_COLUMNS(d, move_columns, type, row, t);
+        return;
+    }
+    const double rounders[2] = {t->rounders[0], t->rounders[1]};
+    const transfer move = {rounders, 2, t->stride, 1, t->from, t->to};
+    const transfer add = {rounders, 2, t->stride, 1, NULL, t->to};
+    if (t->from)
+        BY_COLUMNS(d, move_columns, type, row, &move);
+    else
+        BY_COLUMNS(d, move_columns, type, row, &add);
+}
+
 INLINE void move_scalar(const transfer *t, double x, int64_t at) {
     t->to[at] += x;
     if (t->from)
@@ -76,8 +91,7 @@ INLINE void move_rows_of_width(int64_t d, fk_type type, const fk_matrix *shared,
             continue;
         t.from = moves.from && moves.from[i] >= 0 ? totals + moves.from[i] * grid.width : NULL;
         t.to = totals + moves.to[i] * grid.width;
-        const char *values = view_row(type, &matrix, row, buffer);
-        BY_COLUMNS(d, move_columns, type, values, &t);
+        move_values(type, view_row(type, &matrix, row, buffer), d, &t);
         double rest = t.weight;
         for (int limb = 0; limb < grid.weight_limbs; limb++) {
             const double part = (rest + limbs->weights[limb]) - limbs->weights[limb];

@@ -18,8 +18,8 @@ static void try_candidates(const fk_source *source, const fk_codebook *book, fk_
     for (int32_t i = 0; i < count; i += LANES)
         store_vector(c.positions + i, lane_numbers() + i);
     pad_positions(c.positions, count);
-    for (int64_t i = 0; book->screen && source->coded < source->matrix.n && i < count; i++)
-        encode_if_not_kept(&c.reader, i);
+    if (book->screen)
+        find_codes(&c.reader, c.positions, count);
 
     vfloat least[FK_MAX_TRIALS], most[FK_MAX_TRIALS], scores[FK_MAX_TRIALS][PANEL_VECTORS];
     for (int64_t j = 0; j < k; j++)

@@ -4,13 +4,14 @@
 #include <immintrin.h>
 
 #define TILE_CENTERS 12
-#define CENTER_CODE_MAX 127
 #define DOT_ZERO_POINT 0
 #define SCREEN_SPEEDUP 4
 
 INLINE vint load_bytes(const void *from, int64_t count) {
     if (__builtin_constant_p(count) && count == 64)
         return load_vector(from);
+    if (__builtin_constant_p(count) && count == 16)
+        return (vint)_mm512_zextsi128_si512(_mm_loadu_si128(from));
     const uint64_t mask = _bzhi_u64(UINT64_MAX, (unsigned)count);
     // A narrow load crosses fewer cache lines.
     if (count <= 16)

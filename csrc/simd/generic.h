@@ -5,10 +5,9 @@
 
 #include "four_lanes.h"
 
-#define TILE_CENTERS 4      // centres in a register tile, a multiple of 4
-#define CENTER_CODE_MAX 127 // the largest centre code that dot4 multiplies without saturating
-#define DOT_ZERO_POINT 0    // what dot4 subtracts from each row byte
-#define SCREEN_SPEEDUP 1    // products per cycle of dot4 over those of vfma
+#define TILE_CENTERS 4   // centres in a register tile, a multiple of 4
+#define DOT_ZERO_POINT 0 // what dot4 subtracts from each row byte
+#define SCREEN_SPEEDUP 1 // products per cycle of dot4 over those of vfma
 
 // a * b + c. Margins allow for it rounding twice.
 INLINE vfloat vfma(vfloat a, vfloat b, vfloat c) { return a * b + c; }

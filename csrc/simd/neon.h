@@ -6,7 +6,6 @@
 #include "four_lanes.h"
 
 #define TILE_CENTERS 8
-#define CENTER_CODE_MAX 127
 #define DOT_ZERO_POINT 128 // sdot needs both sides signed
 #define SCREEN_SPEEDUP 4
 

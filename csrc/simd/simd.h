@@ -62,6 +62,16 @@ INLINE void store_bytes(void *to, vint v, int64_t count) {
 }
 #endif
 
+// Where DOT_BUNDLE is above 1, bytes 0 and 1 of a bundle's words share a 16-bit sum, as do bytes 2
+// and 3. The centre codes of either sign that share one must add up to 128 at most.
+#ifndef DOT_BUNDLE
+#define DOT_BUNDLE 1
+INLINE vint dot_bundle(vint sum, const vint *rows, const vint *centers, int words) {
+    (void)words;
+    return dot4(sum, *rows, *centers);
+}
+#endif
+
 INLINE uint32_t first_lanes(int64_t count) {
     return count >= LANES ? ALL_LANES : (1u << count) - 1;
 }
