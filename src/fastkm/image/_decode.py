@@ -79,7 +79,9 @@ def _transparent_color(image: Image.Image) -> Any:
         return color
     if layout == "RGB;16B":
         return tuple(channel >> 8 for channel in color)
-    return color * {"L;2": 85, "L;4": 17}[layout] if layout in ("L;2", "L;4") else color
+    # Pillow scales these itself from 13.1 on. That repeats the bits, so the lowest are the value.
+    white = {"L;2": 3, "L;4": 15}.get(str(layout))
+    return (color & white) * (255 // white) if white else color
 
 
 def _normalized(image: Image.Image) -> Decoded:
