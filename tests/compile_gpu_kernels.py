@@ -44,7 +44,7 @@ for dtype, d, k, weights, unit in [
     (torch.float32, 784, 256, None, False),
     (torch.bfloat16, 3, 10, np.full(300, 0.3), True),
 ]:
-    shard = gpu.GpuShard(torch.ones(300, d, dtype=dtype), weights, unit, 1, False)
+    shard = gpu.GpuShard(torch.ones(300, d, dtype=dtype), weights, unit, 1, None, False)
     shard.begin(k)
     shard.step(np.ones((k, d)))
     shard.inertia()

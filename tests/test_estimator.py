@@ -16,6 +16,8 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from fastkm import KMeans
 
+from .oracles import deciding_distances
+
 EXPECTED_FAILURES = {
     "check_sample_weight_equivalence_on_dense_data": (
         "a random start draws other rows from weighted than from repeated data, "
@@ -85,3 +87,12 @@ def test_sparse_input_and_duplicates():
         KMeans(2).fit(scipy.sparse.eye(10**6, format="csr"))
     with pytest.warns(ConvergenceWarning, match="only 1 of 2"):
         KMeans(2).fit(np.ones((5, 2)))
+
+
+def test_float32_labels_are_nearest_to_the_float32_centres():
+    X = np.float32(np.random.default_rng(0).normal(size=(2000, 2)) * 0.01 + 1e4)
+    model = KMeans(8, random_state=0).fit(X)
+    distances = deciding_distances(X, model.cluster_centers_.astype(np.float64))
+    assert model.cluster_centers_.dtype == np.float32
+    np.testing.assert_array_equal(model.labels_, distances.argmin(axis=1))
+    assert model.inertia_ == pytest.approx(distances.min(axis=1).sum(), rel=1e-12)

@@ -3,9 +3,11 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import fastkm
@@ -78,6 +80,22 @@ def test_tensors_in_and_tensors_out(blobs, init):
     )
     distances = fastkm.assign(X, result.centers, device="cuda")[1]
     assert float(distances.sum()) == pytest.approx(expected.inertia, rel=1e-12)
+
+
+def test_predict_matches_names_and_scales(blobs):
+    frame = pd.DataFrame(blobs[::9] * [1, 50], columns=["a", "b"])
+    scaling = fastkm.Scaling.of(frame)
+    fitted = fastkm.fit(scaling.apply(frame.to_numpy()), 3)
+    model = replace(fitted, columns=("a", "b"), scaling=scaling)
+    for rows in (frame[["b", "a"]], torch.tensor(frame.to_numpy(), device=DEVICE)):
+        assert model.predict(rows, device=torch.device("cuda")).tolist() == fitted.labels.tolist()
+
+
+def test_a_callback_owns_its_labels_and_weights_may_have_gradients(blobs):
+    X = torch.tensor(blobs[::9], device=DEVICE)
+    options = {"init": "first", "sample_weight": torch.ones(100, device=DEVICE, requires_grad=True)}
+    result = gpu_fit(X, 5, callback=lambda step: step.labels.zero_().any(), **options)
+    np.testing.assert_array_equal(result.centers, fastkm.fit(X.cpu(), 5, **options).centers)
 
 
 def test_the_start_draws_the_cpus_sample():

@@ -91,13 +91,16 @@ class Clustering:
             hint = "; pass one row as [row]" if tuple(X.shape) in ((d,), (d, 1)) else ""
             raise ValueError(f"X has {_columns_of(X)} columns, but the centres have {d}{hint}")
 
-    def _checked(self, X: ArrayLike) -> Matrix:
+    def _by_name(self, X: ArrayLike) -> ArrayLike:
         names = column_names(X)
-        if names and self.columns and names != self.columns:
-            if missing := [name for name in self.columns if name not in names]:
-                raise ValueError(f"X has no column {missing[0]!r}; pass an array to go by position")
-            X = cast(Any, X)[list(self.columns)]
-        self._check_width(matrix := as_matrix(X))
+        if not names or not self.columns or names == self.columns:
+            return X
+        if missing := [name for name in self.columns if name not in names]:
+            raise ValueError(f"X has no column {missing[0]!r}; pass an array to go by position")
+        return cast(ArrayLike, cast(Any, X)[list(self.columns)])
+
+    def _checked(self, X: ArrayLike) -> Matrix:
+        self._check_width(matrix := as_matrix(self._by_name(X)))
         return self.scaling.apply(matrix) if self.scaling else matrix
 
     def predict(
@@ -106,9 +109,8 @@ class Clustering:
         """The nearest centre of each row of X. For a Dask or CUDA array, an array of that kind."""
         unit = self.metric == "cosine"
         if backend := backend_for(X, device):
-            self._check_width(rows := _with_shape(X))
-            rows = self.scaling.apply(rows) if self.scaling else rows
-            labels: Labels = backend.assign(rows, self.centers, unit, n_threads)[0]
+            self._check_width(rows := _with_shape(self._by_name(X)))
+            labels: Labels = backend.assign(rows, self.centers, unit, n_threads, self.scaling)[0]
             return labels
         matrix, threads = self._checked(X), thread_count(n_threads)
         layout = matrix.itemsize, matrix.strides[1] == matrix.itemsize
@@ -165,7 +167,7 @@ def assign(
     rows = _with_shape(X) if backend else as_matrix(X)
     points = as_centers(centers, _columns_of(rows), "centers", unit)
     if backend:
-        labels, distances = backend.assign(rows, points, unit, n_threads)
+        labels, distances = backend.assign(rows, points, unit, n_threads, None)
     else:
         labels, distances = assign_rows(rows, points, unit, thread_count(n_threads))
     return labels, distances / 2 if unit else distances

@@ -124,6 +124,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             "max_iter": self.max_iter,
             "tol": self.tol,
             "make_rule": partial(_small_shift, shard),
+            "precision": _result_type(matrix),
             "seed": int(random.randint(2**31)),
             "callback": _print_step if self.verbose else None,
         }
@@ -134,15 +135,14 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         self.cluster_centers_: NDArray[Any] = best.centers.astype(_result_type(matrix))
         self.labels_, self.inertia_, self.n_iter_ = best.labels, best.inertia, best.n_iter
-        self._n_features_out, self._exact = k, replace(best, labels=best.labels[:0])
+        self._n_features_out, self._fitted = k, replace(best, labels=best.labels[:0])
         return self
 
     def _clustering(self) -> Clustering:
-        """The float64 centres, which gave `labels_`, unless the user has set others."""
-        centers = np.asarray(self.cluster_centers_)
-        if not np.array_equal(self._exact.centers.astype(centers.dtype), centers):
-            return replace(self._exact, centers=centers)
-        return self._exact
+        """The fit, which keeps its prepared centres, unless the user has set others."""
+        if np.array_equal(self._fitted.centers, self.cluster_centers_):
+            return self._fitted
+        return replace(self._fitted, centers=self.cluster_centers_)
 
     def predict(self, X: ArrayLike) -> Labels:
         matrix = self._rows(X)

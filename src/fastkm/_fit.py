@@ -96,7 +96,8 @@ def fit(
         callback=callback,
     )
     if result.inertia == 0 and (distinct := np.count_nonzero(shard.totals()[:, -1])) < k:
-        warnings.warn(f"k is {k}, but X has only {distinct} distinct rows", stacklevel=2)
+        which = " of positive weight" * (sample_weight is not None)
+        warnings.warn(f"k is {k}, but X has only {distinct} distinct rows{which}", stacklevel=2)
     names = _inputs.column_names(X)
     return replace(result, columns=names) if names else result
 
@@ -153,12 +154,13 @@ def fit_prepared(
     max_iter: int = 300,
     tol: float = 1e-4,
     make_rule: Callable[[float], StoppingRule] = small_gain,
+    precision: type = np.float64,
     empty: EmptyRule = "relocate",
     seed: Seed = 0,
     progress: bool = False,
     callback: Callable[[Step], bool | None] | None = None,
 ) -> Clustering:
-    """`fit`, on rows that are ready, and with any rule for what `tol` means."""
+    """`fit`, on rows that are ready, with any rule for `tol` and any precision of final centres."""
     k, n_init = _inputs.as_k(k, shard.n), _inputs.as_count(n_init, "n_init")
     max_iter = _inputs.as_count(max_iter, "max_iter", least=0)
     _inputs.check_choice(empty, "empty", ("relocate", "drop", "keep"))
@@ -169,19 +171,22 @@ def fit_prepared(
         advance(1)
         if callback is None:
             return False
-        labels = copy.copy(shard.labels())
+        labels = copy.deepcopy(shard.labels())  # a tensor's shallow copy shares its values
         return bool(callback(Step(index, update.centers.copy(), previous.copy(), labels, changed)))
 
     with progress_bar(progress, "fit") as advance:
         runs = (
-            _result(shard, lloyd(shard, centers, max_iter, make_rule(tol), empty, observe))
-            for centers in _starts(shard, k, init, n_init, seed)
+            _result(shard, lloyd(shard, start, max_iter, make_rule(tol), empty, observe), precision)
+            for start in _starts(shard, k, init, n_init, seed)
         )
         return min(runs, key=lambda result: result.inertia)
 
 
-def _result(shard: Shard, outcome: Outcome) -> Clustering:
+def _result(shard: Shard, outcome: Outcome, precision: type) -> Clustering:
     centers, n_iter, converged = outcome
+    if precision is not np.float64:  # labels must be nearest to the centres as they are returned
+        centers = centers.astype(precision).astype(np.float64)
+        shard.step(centers)
     inertia = shard.inertia() / (2 if shard.unit else 1)
     if inertia == math.inf:
         raise ValueError("the inertia overflows float64; scale X or the weights down")

@@ -85,7 +85,7 @@ class Shard(Protocol):
         """The rows in each cluster."""
 
     def take(self, indices: Indices) -> Floats:
-        """The values of some rows. Here and in `subset`, indices are in order."""
+        """The values of some rows. Here and in `subset`, a distant shard needs them in order."""
 
     def draw(self, count: int, importance: Importance) -> Draw:
         """The `count` rows of highest priority. A row's own does not depend on the sharding."""

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any, Protocol
 
 from .._extras import needs
+from .._scaling import Scaling
 from .._shard import Shard
 from .._types import Floats
 
@@ -16,7 +18,9 @@ class Backend(Protocol):
         self, X: Any, weights: Any, unit: bool, n_threads: int | None, memory_limit: int | None
     ) -> Shard: ...
 
-    def assign(self, X: Any, centers: Floats, unit: bool, n_threads: int | None) -> tuple[Any, Any]:
+    def assign(
+        self, X: Any, centers: Floats, unit: bool, n_threads: int | None, scaling: Scaling | None
+    ) -> tuple[Any, Any]:
         """Labels and squared distances, as the kind of array that X is."""
 
 
@@ -26,7 +30,8 @@ def is_on_gpu(X: Any) -> bool:
 
 def backend_for(X: Any, device: str | None = None) -> Backend | None:
     """None for rows that the CPU engine reads directly."""
-    if device not in (None, "cpu") and not str(device).startswith("cuda"):
+    device = None if device is None else str(device)  # it may be a torch.device
+    if device not in (None, "cpu") and not re.fullmatch(r"cuda(:\d+)?", device):
         raise ValueError(f"device must be 'cpu', 'cuda' or 'cuda:N', not {device!r}")
     if hasattr(X, "__dask_graph__"):
         if device not in (None, "cpu"):

@@ -49,7 +49,7 @@ def encode(
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
 ) -> None:
-    """Codes, and each row's length and loss. `frame` is the origin, the scale, and a floor."""
+    """Codes, and each row's length and loss. `frame` is the origin, then the scale."""
     block = tl.program_id(0).to(tl.int64)
     rows = tl.minimum(block * ROWS + tl.arange(0, ROWS), n - 1)
     scale = tl.load(frame + D)
@@ -98,7 +98,8 @@ def _lower_scores(
     COLUMNS: tl.constexpr,
 ) -> tl.tensor:
     """Lower bounds on |c|^2 - 2 x.c. What overflows float32 can never be ruled out."""
-    (row_codes, row_terms), (codes, terms) = coded, book
+    row_codes, row_terms = coded
+    codes, terms = book
     centers = tl.minimum(labels, k - 1).to(tl.int64)
     dots = tl.zeros((rows.shape[0], labels.shape[0]), tl.float32)
     for first in range(0, WIDTH, COLUMNS):

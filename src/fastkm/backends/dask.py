@@ -16,6 +16,7 @@ from dask import delayed
 from .. import _core
 from .._inputs import as_matrix, check_ranges
 from .._machine import memory_budget, thread_count
+from .._scaling import Scaling
 from .._shard import (
     Draw,
     FarRows,
@@ -173,11 +174,11 @@ def _assign_block(
 class DaskBackend:
     prepare = DaskShard
 
-    def assign(self, X: Any, centers: Floats, unit: bool, n_threads: int | None) -> tuple[Any, Any]:
-        array, threads = _in_whole_rows(X), thread_count(n_threads or 1)
-        shared, shape = (
-            delayed(centers),
-            {"chunks": (array.chunks[0], (2,)), "meta": np.empty((0, 0))},
-        )
-        both = array.map_blocks(_assign_block, shared, unit, threads, dtype=np.float64, **shape)
+    def assign(
+        self, X: Any, centers: Floats, unit: bool, n_threads: int | None, scaling: Scaling | None
+    ) -> tuple[Any, Any]:
+        rows, threads = _in_whole_rows(X), thread_count(n_threads or 1)
+        array: Any = scaling.apply(rows) if scaling else rows
+        layout = {"chunks": (array.chunks[0], (2,)), "meta": np.empty((0, 0)), "dtype": np.float64}
+        both = array.map_blocks(_assign_block, delayed(centers), unit, threads, **layout)
         return both[:, 0].astype(np.int32), both[:, 1]

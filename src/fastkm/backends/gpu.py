@@ -15,6 +15,7 @@ import triton
 from .. import _core
 from .._inputs import as_matrix, as_weights, check_ranges, to_numpy
 from .._machine import memory_budget, thread_count
+from .._scaling import Scaling
 from .._shard import ArrayShard
 from .._types import Floats, Indices, Labels, Matrix
 from . import _gpu_kernels as kernels
@@ -39,12 +40,22 @@ def _on(device: Any) -> Iterator[None]:
 class GpuShard(ArrayShard):
     _labels: Any
 
-    def __init__(self, data: Any, weights: Any, unit: bool, threads: int, from_host: bool) -> None:
+    def __init__(
+        self,
+        data: Any,
+        weights: Any,
+        unit: bool,
+        threads: int,
+        memory_limit: int | None,
+        from_host: bool,
+    ) -> None:
         self._device, self._from_host = data.device, from_host
-        if hasattr(weights, "__dlpack__") and not isinstance(weights, np.ndarray):
-            weights = to_numpy(torch.from_dlpack(weights))
+        if is_on_gpu(weights) and not torch.is_tensor(weights):
+            weights = torch.from_dlpack(weights)
         masses = as_weights(weights, len(data))
-        super().__init__(data.shape, masses, unit, threads, memory_budget(None, *data.shape))
+        super().__init__(
+            data.shape, masses, unit, threads, memory_budget(memory_limit, *data.shape)
+        )
         with _on(self._device):
             self._rows = DeviceRows(data, unit)
             ranges = self._rows.value_range(), _core.weight_range(masses)
@@ -162,11 +173,16 @@ class GpuBackend:
         self, X: Any, weights: Any, unit: bool, n_threads: int | None, memory_limit: int | None
     ) -> GpuShard:
         data, from_host = self._tensor(X)
-        return GpuShard(data, weights, unit, thread_count(n_threads), from_host)
+        return GpuShard(data, weights, unit, thread_count(n_threads), memory_limit, from_host)
 
-    def assign(self, X: Any, centers: Floats, unit: bool, n_threads: int | None) -> tuple[Any, Any]:
+    def assign(
+        self, X: Any, centers: Floats, unit: bool, n_threads: int | None, scaling: Scaling | None
+    ) -> tuple[Any, Any]:
         data, from_host = self._tensor(X)
         with _on(data.device):
+            if scaling:
+                there = Scaling(*(torch.tensor(part, device=data.device) for part in scaling))
+                data = there.apply(data)
             rows = DeviceRows(data, unit)
             points = rows.upload(centers)
             labels = rows.nearest(points)
