@@ -27,6 +27,21 @@ SUITES = [
 RAW = Path(__file__).parents[1] / "build" / "benchmarks"
 
 
+def race(suite: str, cases: list[harness.Case], folder: Path, keep_peers: bool) -> harness.Results:
+    folder.mkdir(parents=True, exist_ok=True)
+    results: harness.Results = {case.name: {} for case in cases}
+    only = f"^({'|'.join(map(re.escape, results))})$"
+    for contender in dict.fromkeys(name for case in cases for name in case.contenders):
+        output = folder / f"{contender}.json"
+        if contender.startswith(harness.OURS) or not keep_peers:
+            print(f"timing {contender}", file=sys.stderr)
+            harness.run_contender([suite, "--only", only], contender, output)
+        for name, timing in json.loads(output.read_text()).items():
+            if name in results:
+                results[name][contender] = harness.Timing(**timing)
+    return results
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("suite", nargs="?", default="lloyd", choices=SUITES)
@@ -42,16 +57,16 @@ def main() -> None:
         return
 
     section = "-".join(filter(None, [options.suite, os.environ.get("FASTKM_ISA")]))
-    (RAW / section).mkdir(parents=True, exist_ok=True)
-    results: harness.Results = {case.name: {} for case in cases}
-    for contender in dict.fromkeys(name for case in cases for name in case.contenders):
-        output = RAW / section / f"{contender}.json"
-        if contender.startswith(harness.OURS) or not options.keep_peers:
-            print(f"timing {contender}", file=sys.stderr)
-            harness.run_contender([options.suite, "--only", options.only], contender, output)
-        for name, timing in json.loads(output.read_text()).items():
-            if name in results:
-                results[name][contender] = harness.Timing(**timing)
+    results = race(options.suite, cases, RAW / section, options.keep_peers)
+    # A short run is at the mercy of a busy moment, so a suite may ask for close cases again.
+    close = [
+        case for case in cases if case.rematch and report.lead(results[case.name]) < case.rematch
+    ]
+    for name, timings in race(options.suite, close, RAW / section / "again", False).items():
+        for contender, timing in timings.items():
+            results[name][contender] = min(
+                timing, results[name][contender], key=lambda t: t.seconds
+            )
     text = suite.report(results, report.DOCS if options.write else RAW)
     print(text)
     if options.write:

@@ -58,7 +58,9 @@ def _problem(kind: str, dtype: str, d: int, k: int) -> lloyd.Problem:
 
 def cases() -> Iterator[Case]:
     for cell in product(KINDS, DTYPES, WIDTHS, KS):
-        yield Case(name_of(*cell), partial(_problem, *cell), lloyd.CONTENDERS, patience=0.05)
+        yield Case(
+            name_of(*cell), partial(_problem, *cell), lloyd.CONTENDERS, patience=0.05, rematch=2.5
+        )
     # Elkan's n × k bounds alone would take up to 9 GB here.
     contenders = {name: run for name, run in lloyd.CONTENDERS.items() if name != "Elkan"}
     for shape in MANY_CENTERS:

@@ -29,6 +29,7 @@ class Case:
     seeds: int = 1  # one: the best of several runs; more: the mean of one run for each
     once: Collection[str] = ()  # contenders too slow for more than one seed
     patience: float = REPEAT_SECONDS  # how long to keep repeating a quick call
+    rematch: float = 0  # under this lead, all contenders run again and each keeps its best time
 
 
 @dataclass(frozen=True)

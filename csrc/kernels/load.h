@@ -138,14 +138,33 @@ INLINE void copy_columns(fk_type type, const char *row, double *to, int64_t colu
     store_wide(to + column, load_wide(type, row, column, count), count);
 }
 
+// In column-major order each column is a stream, and the hardware follows only a few. So each of
+// the rows that share a cache line asks for the later lines of some columns.
+INLINE void prefetch_columns(fk_type type, const fk_matrix *matrix, const char *row) {
+    const int64_t size = fk_type_size(type);
+    if (matrix->row_stride != size)
+        return;
+    for (int64_t column = (int64_t)((uintptr_t)row % 64) / size; column < matrix->d;
+         column += 64 / size)
+        __builtin_prefetch(row + column * matrix->column_stride + 4 * 64);
+}
+
 INLINE void copy_row(fk_type type, const fk_matrix *matrix, const char *row, double *to) {
     const int64_t d = matrix->d, stride = matrix->column_stride;
     if (stride == fk_type_size(type) && d >= LANES) {
         BY_COLUMNS(d, copy_columns, type, row, to);
-    } else {
-        for (int64_t column = 0; column < d; column++)
-            to[column] = load_one(type, row + column * stride);
+        return;
     }
+    prefetch_columns(type, matrix, row);
+    int64_t column = 0;
+    for (; column + DOUBLE_LANES <= d; column += DOUBLE_LANES) { // whole stores can be forwarded
+        vdouble values = {0};
+        UNROLL for (int i = 0; i < DOUBLE_LANES; i++) values[i] =
+            load_one(type, row + (column + i) * stride);
+        store_vector(to + column, (vint)values);
+    }
+    for (; column < d; column++)
+        to[column] = load_one(type, row + column * stride);
 }
 
 INLINE void raise_top(const double *row, vdouble *top, int64_t column, int64_t count) {
