@@ -86,9 +86,13 @@ def _file_score(X: Array, result: Any) -> float:
     return result.inertia
 
 
+def _mapped_blocks() -> Any:
+    return np.load(_blobs("large-dask", DASK_SHAPE, np.float32), mmap_mode="r")
+
+
 @cache
 def _in_memory() -> Array:
-    return np.asarray(np.load(_blobs("large-dask", DASK_SHAPE, np.float32)))
+    return np.array(_mapped_blocks())
 
 
 def _read_block(path: Path, start: int) -> Array:
@@ -113,8 +117,14 @@ def _on_workers() -> Any:
 def _dask_ml(array: Any, seed: int) -> Any:
     from dask_ml.cluster import KMeans
 
-    # Its default of 300 steps would take very long, so its time here is a lower bound.
-    return KMeans(DASK_K, random_state=0, max_iter=5).fit(array).cluster_centers_
+    # Its defaults take far longer: over ten minutes for the start, then up to 300 steps.
+    start = datasets.random_start(_mapped_blocks(), DASK_K)
+    return KMeans(DASK_K, init=start, max_iter=30).fit(array).cluster_centers_
+
+
+def _plain_lloyd(X: Array, seed: int) -> Any:
+    """Where dask-ml's 300 steps would end."""
+    return fastkm.fit(X, DASK_K, init=datasets.random_start(X, DASK_K), tol=0).centers
 
 
 def _dask_score(data: Any, centers: Array) -> float:
@@ -129,9 +139,15 @@ def cases() -> Iterator[Case]:
     }
     yield Case("8,000,000 × 256 float16 file, k = 64", _mapped, contenders, _file_score, patience=1)
     name = "5,000,000 × 64, k = 256"
-    on_dask = {OURS: lambda array, _: fastkm.fit(array, DASK_K).centers, "dask-ml": _dask_ml}
+    on_dask = {
+        OURS: lambda array, _: fastkm.fit(array, DASK_K).centers,
+        "dask-ml, 30 steps": _dask_ml,
+    }
     yield Case(f"{name}, on Dask", _on_workers, on_dask, _dask_score, patience=1)
-    in_memory = {IN_MEMORY: lambda X, _: fastkm.fit(X, DASK_K).centers}
+    in_memory = {
+        IN_MEMORY: lambda X, _: fastkm.fit(X, DASK_K).centers,
+        f"{OURS}, 300 steps from random rows": _plain_lloyd,
+    }
     yield Case(name, _in_memory, in_memory, _dask_score, patience=1)
 
 

@@ -8,7 +8,7 @@ from sklearn.cluster import KMeans
 
 import fastkm
 
-from .oracles import assert_exact, clustered
+from .oracles import assert_exact, assert_same_bits, clustered
 
 
 def test_every_cluster_of_the_classic_sets(data):
@@ -39,6 +39,29 @@ def test_every_one_of_many_separate_blobs_is_found(d, k):
     for seed in range(3):
         labels = fastkm.fit(X, k, seed=seed).labels
         assert len(set(zip(truth, labels, strict=True))) == k
+
+
+def test_no_centre_is_left_serving_two_blobs():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(256, size=60_000)
+    X = np.float32(rng.normal(0, 3, (256, 64))[truth] + rng.normal(size=(len(truth), 64)))
+    for seed in range(8):
+        assert len(set(zip(truth, fastkm.fit(X, 256, seed=seed).labels, strict=True))) == 256
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_cooling_spares_steps_where_clusters_overlap(monkeypatch, weighted):
+    rng = np.random.default_rng(0)
+    X = rng.random((500_000, 20), np.float32)
+    X[:20, 0] += 40
+    options = {"sample_weight": rng.random(len(X)) if weighted else None}
+    plain = fastkm.fit(X, 60, **options)
+    monkeypatch.setattr(fastkm._auto, "_COSTLY_STEP", 0)
+    cooled = fastkm.fit(X, 60, **options)
+    assert cooled.n_iter < plain.n_iter
+    assert cooled.inertia < plain.inertia
+    assert cooled.sizes[cooled.labels[0]] == 20
+    assert_same_bits(fastkm.fit(X, 60, n_threads=3, memory_limit=0, **options), cooled)
 
 
 def test_rows_sorted_by_class_do_as_well_as_shuffled(digits, digit_labels):

@@ -17,7 +17,7 @@ from ._types import Floats, Indices, Labels
 
 _FAR_ROWS = 256  # at least this many of the farthest rows are searched for new centres
 _FAR_TRIALS = 2  # and this many are tried even where no single row would pay
-_TINY = np.finfo(np.float64).tiny
+_TINY = float(np.finfo(np.float64).tiny)
 
 
 class Survey(NamedTuple):
@@ -27,6 +27,12 @@ class Survey(NamedTuple):
     rows: Indices
     labels: Labels
     distances: Floats
+
+
+class Inhaled(NamedTuple):
+    centers: Floats
+    weights: Floats
+    best_swap: float  # what the best split gains over the cheapest merge, in mean cluster inertias
 
 
 def _projected(centers: Floats, unit: bool) -> Floats:
@@ -62,9 +68,7 @@ def _far_centers(
     return centers, np.bincount(rows.labels(), taken, len(centers)).astype(np.float64)
 
 
-def breathe_in(
-    shard: LocalShard, survey: Survey, extra: int, rng: np.random.Generator
-) -> tuple[Floats, Floats]:
+def breathe_in(shard: LocalShard, survey: Survey, extra: int, rng: np.random.Generator) -> Inhaled:
     """Centres and their weights, after `extra` splits and any that gain more than a merge costs."""
     centers, k = survey.centers, len(survey.centers)
     row_weights = np.ones(len(survey.rows)) if shard.weights is None else shard.weights[survey.rows]
@@ -86,7 +90,8 @@ def breathe_in(
     grown[donors] = _projected(halves[0, donors], shard.unit)
     masses = np.concatenate([weights, (weights * shares)[donors], far_weights])
     masses[donors] *= 1 - shares[donors]
-    return grown, masses
+    mean_inertia = max(float((survey.distances * row_weights).sum()) / k, _TINY)
+    return Inhaled(grown, masses, float(gains.max() - merges[:1].sum()) / mean_inertia)
 
 
 def breathe_out(shard: LocalShard, centers: Floats, weights: Floats, k: int) -> Floats:
