@@ -26,6 +26,7 @@ _CHEAP_STEP = 5e6  # products in a Lloyd step; up to here, trial and error is af
 _COSTLY_STEP = 3e10  # from here on, a second sample can cost less than the steps that it spares
 _SAMPLE_VALUES = 2**26
 _COOLING_PASSES = 16
+_COOLING_BATCH = 16  # rows for each centre
 _CLEAR_SWAP = 0.5  # in mean cluster inertias; without separate clusters, swaps gain about 0.1
 _MOST_RESHAPES = 8
 _BATCH_ROWS_PER_CENTER = 16  # with fewer, there is no room for mini-batches
@@ -139,13 +140,13 @@ def _cool(rows: LocalShard, centers: Floats, rng: np.random.Generator) -> Floats
     deal, distances, least = _dealer(rows.n, rng), np.empty(rows.n), math.inf
     for _ in range(_COOLING_PASSES):
         dealt = deal(rows.n)
-        centers = _mini_batches(rows, centers, dealt, 10, distances)[0]
+        centers = _mini_batches(rows, centers, dealt, 5, distances, _COOLING_BATCH)[0]
         inertia = (distances if rows.weights is None else distances * rows.weights[dealt]).sum()
         if inertia > least * (1 - 2e-5):
             break
         least = inertia
-    for memory in (20, 80):
-        centers = _mini_batches(rows, centers, deal(rows.n), memory)[0]
+    for memory in (10, 40):
+        centers = _mini_batches(rows, centers, deal(rows.n), memory, None, _COOLING_BATCH)[0]
     return centers
 
 
@@ -169,6 +170,7 @@ def _mini_batches(
     dealt: Indices,
     memory: float,
     distances: Floats | None = None,
+    rows_per_center: int = 8,
 ) -> tuple[Floats, Labels]:
     """One pass over the dealt rows, which it sorts within each batch. Returns their labels too.
 
@@ -176,7 +178,7 @@ def _mini_batches(
     size, a small cluster's centre would be noisier, lose rows for that, and starve.
     """
     k = len(centers)
-    batches = max(2, len(dealt) // max(1024, 8 * k))
+    batches = max(2, len(dealt) // max(1024, rows_per_center * k))
     size = -(-len(dealt) // batches)
     weight = len(dealt) if rows.weights is None else rows.weights[dealt].sum()
     prior = memory * weight / batches / k

@@ -147,6 +147,10 @@ cdef class Grid:
     def width(self):
         return self.grid.width
 
+    @property
+    def weighted(self):
+        return self.grid.weighted
+
     def rounders(self):
         values, weights = empty(self.grid.value_limbs), empty(self.grid.weight_limbs)
         fk_grid_rounders(&self.grid, doubles(values, 0), doubles(weights, 0))
