@@ -41,7 +41,9 @@ def _blobs(name: str, shape: tuple[int, int], dtype: type) -> Path:
 
 
 def _mapped() -> Any:
-    return np.load(_blobs("large-file", FILE_SHAPE, np.float16), mmap_mode="r")
+    X = np.load(_blobs("large-file", FILE_SHAPE, np.float16), mmap_mode="r")
+    X[:, 0].max()  # brings the file into the page cache
+    return X
 
 
 @contextmanager

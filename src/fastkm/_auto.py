@@ -145,7 +145,7 @@ def _cool(rows: LocalShard, centers: Floats, rng: np.random.Generator) -> Floats
         if inertia > least * (1 - 2e-5):
             break
         least = inertia
-    for memory in (10, 40):
+    for memory in (15, 80):
         centers = _mini_batches(rows, centers, deal(rows.n), memory, None, _COOLING_BATCH)[0]
     return centers
 
