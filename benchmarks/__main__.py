@@ -16,7 +16,7 @@ SUITES = [
     "calls",
     "scaling",
     "default",
-    "default_grid",
+    "quality",
     "sipu",
     "scores",
     "images",
@@ -42,14 +42,18 @@ def race(suite: str, cases: list[harness.Case], folder: Path, keep_peers: bool) 
     return results
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("suite", nargs="?", default="lloyd", choices=SUITES)
     parser.add_argument("--only", default="", help="run the cases whose name matches this")
     parser.add_argument("--write", action="store_true", help="update docs/performance.md")
     parser.add_argument("--keep-peers", action="store_true", help="reuse their last timings")
     parser.add_argument("--worker", nargs=2, help=argparse.SUPPRESS)
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
+    if options.write and options.keep_peers:
+        parser.error("--write publishes one run, so it cannot reuse peers' times from another")
+    if options.write and options.only:
+        parser.error("--write replaces a whole table, so it needs every case")
     suite = import_module(f"benchmarks.{options.suite}")
     cases = [case for case in suite.cases() if re.search(options.only, case.name)]
     if options.worker:
@@ -58,15 +62,6 @@ def main() -> None:
 
     section = "-".join(filter(None, [options.suite, os.environ.get("FASTKM_ISA")]))
     results = race(options.suite, cases, RAW / section, options.keep_peers)
-    # A short run is at the mercy of a busy moment, so a suite may ask for close cases again.
-    close = [
-        case for case in cases if case.rematch and report.lead(results[case.name]) < case.rematch
-    ]
-    for name, timings in race(options.suite, close, RAW / section / "again", False).items():
-        for contender, timing in timings.items():
-            results[name][contender] = min(
-                timing, results[name][contender], key=lambda t: t.seconds
-            )
     text = suite.report(results, report.DOCS if options.write else RAW)
     print(text)
     if options.write:

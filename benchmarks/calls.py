@@ -40,9 +40,8 @@ def _seeding(k: int) -> Case:
         PEER: lambda X, seed: cluster.kmeans_plusplus(X, k, random_state=seed)[0],
     }
     load = partial(datasets.load, "mnist")
-    return Case(
-        f"`kmeans_plusplus`, mnist, k = {k}", load, contenders, inertia, 20 if k < 99 else 3
-    )
+    name, runs = f"`kmeans_plusplus`, mnist, k = {k}", 20 if k < 99 else 3
+    return Case(name, load, contenders, inertia, runs, seeded=True, shrink=datasets.twentieth)
 
 
 def cases() -> Iterator[Case]:
@@ -62,13 +61,16 @@ def cases() -> Iterator[Case]:
             ("assign", assign),
             ("transform", transform),
         ):
-            yield Case(f"`{call}`, {name}, k = {k}", partial(_fitted, name, k), contenders)
-    yield Case("`predict`, one mnist row, k = 256", partial(_fitted, "mnist", 256, 1), predict)
+            yield Case(f"`{call}`, {name}, k = {k}", partial(_fitted, name, k), contenders, runs=7)
+    one_row = partial(_fitted, "mnist", 256, 1)
+    yield Case("`predict`, one mnist row, k = 256", one_row, predict, runs=1000)
     small = {
         OURS: lambda X, _: fastkm.fit(X, 3, init="k-means++"),
         PEER: lambda X, _: cluster.KMeans(3, random_state=0).fit(X),
     }
-    yield Case("`fit` with k-means++, iris (150 × 4), k = 3", lambda: load_iris().data, small)
+    yield Case(
+        "`fit` with k-means++, iris (150 × 4), k = 3", lambda: load_iris().data, small, runs=1000
+    )
 
 
 def report(results: Results, pictures: Path) -> str:

@@ -109,5 +109,9 @@ def load(name: str) -> Array:
     return np.asarray(np.load(path))
 
 
+def twentieth(X: Array) -> Array:
+    return X[: len(X) // 20]
+
+
 def random_start(X: Array, k: int) -> Array:
     return X[np.random.default_rng(0).choice(len(X), k, replace=False)]

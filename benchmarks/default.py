@@ -13,7 +13,7 @@ import fastkm
 from . import datasets
 from .datasets import Array
 from .harness import OURS, Case, Results
-from .lloyd import inertia
+from .lloyd import inertia, tuned_faiss
 from .report import blas_note, mean_score, time_table
 
 WORKLOADS = [("mnist", 10), ("mnist", 256), ("tokens", 1024), ("pca50", 100), ("geo", 100)]
@@ -32,6 +32,7 @@ def run_estimator(module: str, k: int, X: Array, seed: int) -> Any:
 def run_emeans(k: int, X: Array, seed: int) -> Any:
     from faiss.contrib.e_means import NumpyEmeans
 
+    tuned_faiss(k)
     means = NumpyEmeans(X.shape[1], k, seed=seed)
     centers = means.train(X)[0]
     means.assign(X)
@@ -39,8 +40,7 @@ def run_emeans(k: int, X: Array, seed: int) -> Any:
 
 
 def run_faiss(k: int, X: Array, seed: int, spherical: bool = False) -> Any:
-    import faiss
-
+    faiss = tuned_faiss(k)
     rows = X.astype(np.float32, copy=spherical)
     if spherical:
         faiss.normalize_L2(rows)
@@ -74,15 +74,17 @@ def _cosine_objective(X: Array, centers: Array) -> float:
 
 
 def cases() -> Iterator[Case]:
+    case = partial(Case, runs=SEEDS, seeded=True, shrink=datasets.twentieth)
     for name, k in WORKLOADS:
         contenders = {label: partial(run, k) for label, run in CONTENDERS.items()}
-        load, once = partial(datasets.load, name), ["intelex"] if k > 100 else []
-        yield Case(f"{name}, k = {k}", load, contenders, inertia, SEEDS, once)
+        if k > 100:  # it takes over ten times as long as e-means, and the suite would take twice
+            del contenders["intelex"]
+        yield case(f"{name}, k = {k}", partial(datasets.load, name), contenders, inertia)
     spherical = {
         OURS: partial(run_fastkm, 1024, metric="cosine"),
         "faiss": partial(run_faiss, 1024, spherical=True),
     }
-    yield Case(COSINE, partial(datasets.load, "tokens"), spherical, _cosine_objective, SEEDS)
+    yield case(COSINE, partial(datasets.load, "tokens"), spherical, _cosine_objective)
 
 
 def _picture(results: Results, path: Path) -> None:

@@ -56,15 +56,17 @@ def _problem(kind: str, dtype: str, d: int, k: int) -> lloyd.Problem:
     return lloyd.problem(make(kind, dtype, d, rows_for(d, k)), k, 10)
 
 
+def _few_rows(p: lloyd.Problem) -> lloyd.Problem:
+    rows = len(p.start) + 1000
+    return lloyd.Problem(p.X[:rows], p.X32[:rows], p.start, 1)
+
+
 def cases() -> Iterator[Case]:
-    for cell in product(KINDS, DTYPES, WIDTHS, KS):
-        yield Case(
-            name_of(*cell), partial(_problem, *cell), lloyd.CONTENDERS, patience=0.05, rematch=2.5
-        )
-    # Elkan's n × k bounds alone would take up to 9 GB here.
-    contenders = {name: run for name, run in lloyd.CONTENDERS.items() if name != "Elkan"}
-    for shape in MANY_CENTERS:
-        yield Case(name_of(*shape, MANY), partial(_problem, *shape, MANY), contenders)
+    # From k = 1000, Elkan's n × k bounds make it several times slower than Lloyd.
+    but_elkan = {name: run for name, run in lloyd.CONTENDERS.items() if name != "Elkan"}
+    for cell in [*product(KINDS, DTYPES, WIDTHS, KS), *((*s, MANY) for s in MANY_CENTERS)]:
+        contenders = lloyd.CONTENDERS if cell[-1] < 1000 else but_elkan
+        yield Case(name_of(*cell), partial(_problem, *cell), contenders, runs=2, shrink=_few_rows)
 
 
 def _heat_map(leads: dict[str, float], path: Path) -> None:

@@ -1,4 +1,8 @@
-"""Times contenders side by side: one process each, the same threads, each on its best BLAS."""
+"""Times contenders side by side, on equal terms.
+
+Each has a process of its own, the same threads and its best BLAS kernel. Each makes one call before
+the clock starts, which takes its imports and its set-up, and then the same number of timed runs.
+"""
 
 import ctypes
 import json
@@ -9,13 +13,12 @@ import subprocess
 import sys
 import time
 import warnings
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 OURS = "fastkm"
-REPEAT_SECONDS = 1.0  # a call that takes longer than this needs no warm-up or second run
 
 
 @dataclass(frozen=True)
@@ -26,17 +29,16 @@ class Case:
     load: Callable[[], Any]
     contenders: Mapping[str, Callable[[Any, int], Any]]
     score: Callable[[Any, Any], float] | None = None
-    seeds: int = 1  # one: the best of several runs; more: the mean of one run for each
-    once: Collection[str] = ()  # contenders too slow for more than one seed
-    patience: float = REPEAT_SECONDS  # how long to keep repeating a quick call
-    rematch: float = 0  # under this lead, all contenders run again and each keeps its best time
+    runs: int = 3
+    seeded: bool = False  # each run has its own seed, and their mean time counts, not the best
+    shrink: Callable[[Any], Any] = lambda data: data  # makes the warm-up's data, if calls are slow
 
 
 @dataclass(frozen=True)
 class Timing:
     seconds: float
     scores: list[float]
-    extra_bytes: int  # the rise in peak resident memory during the first call
+    extra_bytes: int  # the rise in peak resident memory during the first run
     blas: str = ""
 
 
@@ -58,29 +60,23 @@ def _blas_kernels() -> str:
 
 def measure(case: Case, contender: str) -> Timing:
     data, call = case.load(), case.contenders[contender]
-
-    def timed(seed: int) -> tuple[float, Any]:
-        start = time.perf_counter()
-        result = call(data, seed)
-        return time.perf_counter() - start, result
-
+    call(case.shrink(data), 0)
     if sys.platform == "linux":
-        ctypes.CDLL(None).malloc_trim(0)  # or earlier cases' free memory would hide this one's
+        ctypes.CDLL(None).malloc_trim(0)  # or earlier calls' free memory would hide this one's
         Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before = _resident_bytes("VmRSS")
-    runs = [timed(0)]
-    extra_bytes = _resident_bytes("VmHWM") - before
-    if case.seeds > 1 and contender not in case.once:
-        runs = runs if runs[0][0] > 5 * REPEAT_SECONDS else []
-        runs += [timed(seed) for seed in range(len(runs), case.seeds)]
-        seconds = statistics.mean(run[0] for run in runs)
-    else:
-        seconds, deadline = runs[0][0], time.perf_counter() + case.patience
-        repeats = 2 if seconds < 3 * case.patience else 0
-        while repeats > 0 or time.perf_counter() + seconds < deadline:
-            seconds, repeats = min(seconds, timed(0)[0]), repeats - 1
-    scores = [case.score(data, run[1]) for run in runs] if case.score else []
-    return Timing(seconds, scores, extra_bytes)
+    times, results = [], []
+    for run in range(case.runs):
+        start = time.perf_counter()
+        result = call(data, run if case.seeded else 0)
+        times.append(time.perf_counter() - start)
+        if run == 0:
+            extra_bytes = _resident_bytes("VmHWM") - before
+        if case.score and (case.seeded or run == 0):
+            results.append(result)
+        del result  # freed off the clock
+    scores = [case.score(data, result) for result in results] if case.score else []
+    return Timing(statistics.mean(times) if case.seeded else min(times), scores, extra_bytes)
 
 
 def work(cases: Iterable[Case], contender: str, output: Path) -> None:

@@ -86,6 +86,8 @@ def cases() -> Iterator[Case]:
             lambda: [Image.open(_large_file()).convert("RGB")],
             {name: partial(_each, name, k, dither) for name in (OURS, PEER)},
             partial(_mean, _psnr),
+            runs=2,
+            shrink=lambda photos: [photos[0].reduce(4)],
         )
     source, target = str(_large_file()), str(datasets.cache_folder() / "quantized.png")
     ours = (sys.executable, "-m", "fastkm")
@@ -93,12 +95,12 @@ def cases() -> Iterator[Case]:
         OURS: _command(*ours, "quantize", source, "-k", "256", "--dither", "-o", target),
         PEER: _command("pngquant", "256", source, "--force", "-o", target),
     }
-    yield Case("the command beside pngquant, 24 megapixels", lambda: None, commands)
+    yield Case("the command beside pngquant, 24 megapixels", lambda: None, commands, runs=2)
     start_up = {
         OURS: _command(*ours, "--help"),
         PEER: _command(sys.executable, "-c", "import numpy"),
     }
-    yield Case("`--help` beside `import numpy`", lambda: None, start_up)
+    yield Case("`--help` beside `import numpy`", lambda: None, start_up, runs=10)
 
 
 def report(results: Results, pictures: Path) -> str:

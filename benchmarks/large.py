@@ -3,7 +3,7 @@
 import resource
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -29,14 +29,14 @@ def _blobs(name: str, shape: tuple[int, int], dtype: type) -> Path:
     """2,000 Gaussian blobs of σ = 1, with centres of σ = 0.5."""
     path = datasets.cache_folder() / f"{name}.npy"
     if not path.exists():
-        rng, partial = np.random.default_rng(0), path.with_suffix(".partial")
+        rng, draft = np.random.default_rng(0), path.with_suffix(".partial")
         centers = rng.normal(0, 0.5, (2000, shape[1])).astype(np.float32)
-        rows = np.lib.format.open_memmap(partial, "w+", dtype, shape)
+        rows = np.lib.format.open_memmap(draft, "w+", dtype, shape)
         for start in range(0, shape[0], BLOCK_ROWS):
             noise = rng.standard_normal((BLOCK_ROWS, shape[1]), np.float32)
             rows[start : start + BLOCK_ROWS] = centers[rng.integers(2000, size=BLOCK_ROWS)] + noise
         rows.flush()
-        partial.replace(path)
+        draft.replace(path)
     return path
 
 
@@ -134,23 +134,24 @@ def _dask_score(data: Any, centers: Array) -> float:
 
 
 def cases() -> Iterator[Case]:
+    case = partial(Case, runs=2, shrink=lambda X: X[: BLOCK_ROWS // 5])
     contenders = {
         OURS: _capped_fit,
         f"{OURS}, max_iter=1": _capped_step,
         "MiniBatchKMeans": _mini_batch,
     }
-    yield Case("8,000,000 × 256 float16 file, k = 64", _mapped, contenders, _file_score, patience=1)
+    yield case("8,000,000 × 256 float16 file, k = 64", _mapped, contenders, _file_score)
     name = "5,000,000 × 64, k = 256"
     on_dask = {
         OURS: lambda array, _: fastkm.fit(array, DASK_K).centers,
         "dask-ml, 30 steps": _dask_ml,
     }
-    yield Case(f"{name}, on Dask", _on_workers, on_dask, _dask_score, patience=1)
+    yield case(f"{name}, on Dask", _on_workers, on_dask, _dask_score)
     in_memory = {
         IN_MEMORY: lambda X, _: fastkm.fit(X, DASK_K).centers,
         f"{OURS}, 300 steps from random rows": _plain_lloyd,
     }
-    yield Case(name, _in_memory, in_memory, _dask_score, patience=1)
+    yield case(name, _in_memory, in_memory, _dask_score)
 
 
 def report(results: Results, pictures: Path) -> str:

@@ -48,15 +48,20 @@ def cases() -> Iterator[Case]:
     load = partial(datasets.load, "mnist")
     for name, call in LONG_CALLS.items():
         contenders = {OURS: partial(_wait_after_signal, call)}
-        yield Case(f"Ctrl-C in {name}, the longest wait", load, contenders, lambda X, wait: wait, 5)
+        title = f"Ctrl-C in {name}, the longest wait"
+        yield Case(title, load, contenders, lambda X, wait: wait, runs=5, seeded=True)
     for k in (10, 256):
         for name, run in (("fit", _fit), ("KMeans", _estimator)):
-            yield Case(f"`{name}`, k = {k}, 25 steps", load, {OURS: partial(run, k)}, patience=3)
+            yield Case(f"`{name}`, k = {k}, 25 steps", load, {OURS: partial(run, k)}, runs=7)
     yield Case(
-        "`fit`, k = 10, defaults", load, {OURS: lambda X, s: fastkm.fit(X, 10, seed=s)}, seeds=20
+        "`fit`, k = 10, defaults",
+        load,
+        {OURS: lambda X, s: fastkm.fit(X, 10, seed=s)},
+        runs=20,
+        seeded=True,
     )
     estimator = {OURS: lambda X, seed: fastkm.KMeans(10, random_state=seed).fit(X)}
-    yield Case("`KMeans`, k = 10, defaults", load, estimator, seeds=20)
+    yield Case("`KMeans`, k = 10, defaults", load, estimator, runs=20, seeded=True)
 
 
 def report(results: Results, pictures: Path) -> str:

@@ -37,6 +37,10 @@ def problem(X: Array, k: int, steps: int) -> Problem:
     return Problem(X, X.astype(np.float32, copy=False), datasets.random_start(X, k), steps)
 
 
+def one_step(p: Problem) -> Problem:
+    return p._replace(steps=1)
+
+
 def inertia(X: Array, centers: Array) -> float:
     """In float64, over all rows."""
     return float(fastkm.assign(X, centers)[1].sum())
@@ -51,11 +55,19 @@ def run_estimator(module: str, algorithm: str, p: Problem, seed: int) -> Any:
     return import_module(module).KMeans(len(p.start), **options).fit(p.X).cluster_centers_
 
 
-def run_faiss(p: Problem, seed: int) -> Any:
+def tuned_faiss(k: int) -> Any:
+    """faiss, with the block sizes at which it is fastest for this k."""
     import faiss
 
+    many = k >= 2000  # at 1,024 its own sizes are the faster
+    faiss.cvar.distance_compute_blas_query_bs = 256 if many else 4096
+    faiss.cvar.distance_compute_blas_database_bs = k // 2 + 1 if many else 1024
+    return faiss
+
+
+def run_faiss(p: Problem, seed: int) -> Any:
     k, d = p.start.shape
-    means = faiss.Kmeans(
+    means = tuned_faiss(k).Kmeans(
         d, k, niter=p.steps, max_points_per_centroid=len(p.X), min_points_per_centroid=1
     )
     means.train(p.X32, init_centroids=p.start.astype(np.float32))
@@ -96,6 +108,8 @@ def cases() -> Iterator[Case]:
             partial(load, name, k, steps),
             CONTENDERS,
             lambda p, centers: inertia(p.X, centers),
+            runs=2,
+            shrink=one_step,
         )
 
 

@@ -18,7 +18,7 @@ from .harness import OURS, Case, Results
 from .report import time_table
 
 PEER = "scikit-learn"
-KS, SEEDS = [2, 4, 8, 16, 32], 10
+KS, SEEDS = [2, 4, 8, 16, 32], 3
 ALL_MNIST = "`silhouette`, all of mnist"
 
 
@@ -58,9 +58,12 @@ def _case(name: str, load: Callable[[], Any], *calls: Callable[[Array, Array], A
     def spread(call: Callable[[Array, Array], Any], arguments: Any, seed: int) -> Any:
         return call(*arguments)
 
-    return Case(
-        name, load, {n: partial(spread, c) for n, c in zip((OURS, PEER), calls, strict=False)}
-    )
+    def shrink(arguments: tuple[Array, Array]) -> Any:
+        return tuple(map(datasets.twentieth, arguments))
+
+    contenders = {n: partial(spread, c) for n, c in zip((OURS, PEER), calls, strict=False)}
+    is_slow = "silhouette" in name or "sweep" in name
+    return Case(name, load, contenders, runs=2 if is_slow else 7, shrink=shrink)
 
 
 def cases() -> Iterator[Case]:
@@ -93,7 +96,7 @@ def cases() -> Iterator[Case]:
         )
         yield _case(f"`inertia` (beside NumPy), {name}", load, metrics.inertia, _inertia)
     yield _case(
-        "`sweep`, digit embedding, 5 k × 10 seeds",
+        "`sweep`, digit embedding, 5 k × 3 seeds",
         _embedding,
         lambda X, truth: fastkm.sweep(X, KS, seeds=SEEDS, truth=truth),
         _sweep,

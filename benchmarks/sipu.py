@@ -34,7 +34,7 @@ def cases() -> Iterator[Case]:
         k, score = int(row["k"]), partial(_excess, float(row["sse"]))
         contenders = {OURS: partial(default.run_fastkm, k), "bkmeans": partial(run_bkmeans, k)}
         load = partial(np.loadtxt, folder / f"{row['name']}.data.gz")
-        yield Case(row["name"], load, contenders, score, SEEDS)
+        yield Case(row["name"], load, contenders, score, SEEDS, seeded=True)
 
 
 def report(results: Results, pictures: Path) -> str:

@@ -49,7 +49,7 @@ def cases() -> Iterator[Case]:
         OURS: lambda path, _: _run("-m", "fastkm", "cluster", path, "-k", 10, "--truth", "label"),
         "pandas and scikit-learn": lambda path, _: _run("-c", SCRIPT, path, sample),
     }
-    yield Case("`fastkm cluster mnist.csv -k 10 --truth label`", _csv, contenders, patience=4)
+    yield Case("`fastkm cluster mnist.csv -k 10 --truth label`", _csv, contenders, runs=2)
 
 
 def report(results: Results, pictures: Path) -> str:
