@@ -3,6 +3,7 @@
 // Ownership. The caller owns every array, and keeps it alive while an object that was given it
 // lives. Each `*_create` has a `*_destroy`, which accepts NULL. Nothing here prints or aborts.
 // Centres are row-major float64. Weights are finite and non-negative, or NULL for all ones.
+// A cluster's *mass* is its weight or, under `unit`, the length of its rows' weighted sum.
 //
 // Threads. A fk_model may be used by many callers at once; a fk_rows and its shards by one.
 // No result depends on the number of threads.
@@ -107,10 +108,32 @@ void fk_rows_ranges(const fk_rows *rows, fk_range *values, fk_range *weights);
 fk_status fk_seed(const fk_rows *rows, int64_t count, int trials, uint64_t seed, bool first,
                   fk_team *team, double *closest, int64_t *chosen);
 
-// Splits each cluster of the listed rows across its longest axis. `halves` (2 x k x d) gets the
-// means of the two sides, and `shares` (k) the second side's share of the weight.
-fk_status fk_bisect(const fk_rows *rows, const int64_t *list, const int32_t *labels, int64_t count,
-                    int64_t k, fk_team *team, double *halves, double *shares);
+// Some rows in k clusters, and the two halves of each cluster.
+typedef struct {
+    const int64_t *rows;
+    const int32_t *labels;
+    int64_t count, k;
+    const double *centers;
+    int64_t turn;            // any number from 0; another one may give other halves
+    double *halves, *masses; // out: k x 2 x d centres, and k x 2
+    double *gains;           // out: the fall in inertia from each cut
+    double *distances;       // out, for rows of positive weight: squared, to their centres
+} fk_survey;
+
+// Cuts each cluster across its longest axis. A half without rows gets the centre.
+fk_status fk_bisect(const fk_rows *rows, const fk_survey *survey, fk_team *team);
+
+// Every row's cluster, and the centre and mass of each cluster's rows.
+typedef struct {
+    int64_t k;
+    int32_t *labels;
+    double *centers, *masses;
+} fk_partition;
+
+// Moves single rows by Hartigan's rule, until a pass over them gains at most `tolerance` of the
+// inertia.
+fk_status fk_transfer_rows(const fk_rows *rows, const fk_partition *partition, double tolerance,
+                           fk_team *team, double *inertia);
 
 // ---- Lloyd steps on one shard of rows ----
 
@@ -133,7 +156,7 @@ typedef struct {
     const double *centers;
     double prior;         // the weight of each centre in its own next mean
     double *next_centers; // out
-    double *distances;    // out, unless NULL: by position, for rows of positive weight
+    double *masses;       // out, unless NULL: with the prior
 } fk_batch;
 
 // A mini-batch step: labels[i] becomes that of the i-th row listed, and the totals are not used.
@@ -153,9 +176,16 @@ void fk_model_destroy(fk_model *model);
 fk_status fk_model_assign(const fk_model *model, const fk_matrix *matrix, fk_team *team,
                           int32_t *labels, double *distances);
 
-// For each of at least two centres, the nearest other one.
-fk_status fk_neighbours(const double *centers, int64_t k, int64_t d, fk_team *team,
-                        int32_t *neighbours);
+// For each weighted point, the rise in inertia from merging it with its nearest.
+// A pair counts once: where two are each other's nearest, the second gets infinity, as does a
+// point on its own.
+fk_status fk_merge_costs(const double *points, const double *weights, int64_t count, int64_t d,
+                         fk_team *team, double *costs);
+
+// Merges the cheapest pairs until `kept` points are left, and moves those to the front. Under
+// `unit` they become directions.
+fk_status fk_merge(double *points, double *weights, int64_t count, int64_t d, int64_t kept,
+                   bool unit, fk_team *team);
 
 // Each row's squared distance to its centre (unless NULL), and their weighted sum.
 fk_status fk_inertia(const fk_matrix *matrix, const double *weights, const double *centers,
@@ -167,6 +197,10 @@ fk_status fk_deciding_distances(const fk_matrix *matrix, const double *centers,
 
 // The rows as the engine reads them, in float64.
 void fk_read_rows(const fk_matrix *matrix, double *rows);
+
+// n x n coordinates with the distances of the n rows, which are not read as `unit`. If they are
+// `directions`, so are the coordinates.
+fk_status fk_flatten(const fk_matrix *matrix, bool directions, fk_team *team, double *flat);
 
 // Counts each label below k.
 fk_status fk_count_labels(const int32_t *labels, int64_t n, int64_t k, fk_team *team,

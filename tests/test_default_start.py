@@ -5,10 +5,14 @@ import csv
 import numpy as np
 import pytest
 from sklearn.cluster import KMeans
+from sklearn.metrics import adjusted_rand_score
 
 import fastkm
+from benchmarks.problems import MADE_UP, PLANTED, planted
 
 from .oracles import assert_exact, assert_same_bits, clustered
+
+_first_results = {}
 
 
 def test_every_cluster_of_the_classic_sets(data):
@@ -49,19 +53,68 @@ def test_no_centre_is_left_serving_two_blobs():
         assert len(set(zip(truth, fastkm.fit(X, 256, seed=seed).labels, strict=True))) == 256
 
 
-@pytest.mark.parametrize("weighted", [False, True])
-def test_cooling_spares_steps_where_clusters_overlap(monkeypatch, weighted):
+@pytest.mark.parametrize("name", [name for name in PLANTED if not name.startswith("faint")])
+def test_planted_clusters_are_found(name):
+    problem = PLANTED[name]
+    X = problem.rows()
+    for seed in range(3):
+        labels = fastkm.fit(X, problem.k, seed=seed).labels
+        assert adjusted_rand_score(problem.truth, labels) >= 0.99
+
+
+@pytest.mark.parametrize("shape", [(400, 600), (60, 5000)], ids=["plain", "flattened"])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_planted_clusters_with_weights_and_copies(shape, metric):
+    problem = planted(*shape, 6)
+    X, truth = np.repeat(problem.rows(), 2, axis=0), np.repeat(problem.truth, 2)
+    weights = np.random.default_rng(0).integers(0, 4, len(X))
+    result = fastkm.fit(X, 6, metric=metric, sample_weight=weights)
+    assert adjusted_rand_score(truth, result.labels) == 1
+
+
+@pytest.mark.parametrize(
+    "name", ["term counts, 4,000 × 1,000", "money, 5,000 × 40", "k near n, 600 × 10"]
+)
+def test_no_worse_than_ten_starts_of_scikit_learn(name):
+    X, k = MADE_UP[name].rows(), MADE_UP[name].k
+    assert fastkm.fit(X, k).inertia <= KMeans(k, n_init=10, random_state=0).fit(X).inertia_
+
+
+def test_one_hot_rows_give_the_commonest_kinds_a_centre_each():
+    X = MADE_UP["one-hot, 30,000 × 100"].rows()
+    rest = np.sort(X.sum(axis=0))[:51]
+    assert fastkm.fit(X, 50).inertia <= 1.002 * (rest.sum() - (rest**2).sum() / rest.sum())
+
+
+def test_sentinels_give_the_commonest_columns_a_centre_each():
+    X = MADE_UP["sentinels, 20,000 × 50"].rows()
+    start = np.zeros((30, 50))
+    start[np.arange(29), np.argsort(-(X == -9999).sum(axis=0))[:29]] = -9999
+    inertias = [fastkm.fit(X, 30, seed=seed).inertia for seed in range(5)]
+    assert np.mean(inertias) <= 1.004 * fastkm.fit(X, 30, init=start).inertia
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize(
+    ("n", "d", "k"), [(2500, 70, 6), (900, 3, 40), (40, 700, 5), (300, 90, 60)], ids=str
+)
+def test_the_same_bits_by_every_method_type_and_layout(engine, metric, n, d, k):
     rng = np.random.default_rng(0)
-    X = rng.random((500_000, 20), np.float32)
+    X = clustered(rng, n, d, np.uint8)
+    options = {"metric": metric, "sample_weight": rng.lognormal(size=n), "max_iter": 0}
+    result = fastkm.fit(X, k, **options)
+    assert_same_bits(_first_results.setdefault((metric, n), result), result)
+    other = fastkm.fit(np.asfortranarray(X, float), k, n_threads=3, memory_limit=0, **options)
+    assert_same_bits(other, result)
+
+
+def test_a_noisy_sample_is_cooled_until_few_full_steps_are_left():
+    X = np.random.default_rng(0).random((400_000, 40), np.float32)
     X[:20, 0] += 40
-    options = {"sample_weight": rng.random(len(X)) if weighted else None}
-    plain = fastkm.fit(X, 60, **options)
-    monkeypatch.setattr(fastkm._auto, "_COSTLY_STEP", 0)
-    cooled = fastkm.fit(X, 60, **options)
-    assert cooled.n_iter < plain.n_iter
-    assert cooled.inertia < plain.inertia
-    assert cooled.sizes[cooled.labels[0]] == 20
-    assert_same_bits(fastkm.fit(X, 60, n_threads=3, memory_limit=0, **options), cooled)
+    result, plain = fastkm.fit(X, 10), fastkm.fit(X[20:], 9, init="random", max_iter=30, tol=0)
+    assert result.n_iter <= 5
+    assert result.inertia < plain.inertia * 1.0005
+    assert result.sizes[result.labels[0]] == 20
 
 
 def test_rows_sorted_by_class_do_as_well_as_shuffled(digits, digit_labels):
@@ -102,3 +155,20 @@ def test_many_wide_copies_of_a_few_rows(scale):
     assert fastkm.fit(X, 12).inertia == 0
     with pytest.warns(UserWarning, match="only 12 distinct"):
         assert fastkm.fit(X, 50).inertia == 0
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_awkward_rows_still_give_k_exact_clusters(seed):
+    rng = np.random.default_rng(seed)
+    n, d = [(5, 1), (12, 300), (40, 3), (300, 20), (3000, 2), (2500, 30)][seed % 6]
+    X = clustered(rng, n, d)[rng.integers(rng.choice([3, n // 2, n]), size=n)]
+    X = rng.choice([X, np.sign(X), np.where(rng.random(X.shape) < 0.02, -3e38, X), X + 1e12])
+    X = X / np.abs(X).max() * rng.choice([1e-100, 1, 1e150])
+    weights = [None, rng.integers(0, 2, n) + np.eye(1, n)[0], 10 ** rng.uniform(-30, 0, n)]
+    weights = weights[rng.integers(3)]
+    distinct = len(np.unique(X if weights is None else X[weights > 0], axis=0))
+    k = int(min(distinct, rng.choice([2, 7, 40, 250])))
+    result = fastkm.fit(X, k, sample_weight=weights, seed=seed)
+    assert_exact(result, X, weights)
+    assert result.sizes.all()
+    assert_same_bits(fastkm.fit(X, k, sample_weight=weights, seed=seed, n_threads=1), result)

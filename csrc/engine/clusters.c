@@ -33,88 +33,88 @@ static clusters sort_by_label(fk_arena *arena, const fk_rows *rows, fk_span span
     return sorted;
 }
 
-#define CACHED_ROWS 32
-
 typedef struct {
     clusters sorted;
-    const fk_limbs *limbs;
     const fk_batch *batch;
+    double *shares; // by place in `members`
 } nudging;
 
 static void nudge_center(void *context, int64_t cluster, int thread) {
     const nudging *job = context;
     const clusters *sorted = &job->sorted;
     const fk_matrix *matrix = &sorted->rows->source.matrix;
-    const fk_grid *grid = &job->limbs->grid;
-    const double *previous = job->batch->centers + cluster * matrix->d;
-    double *totals = fk_scratch_of(sorted->scratch, thread), *buffer = totals + grid->width;
-    memset(totals, 0, (size_t)(8 * grid->width));
-    const int64_t end = sorted->starts[cluster + 1];
-    for (int64_t first = sorted->starts[cluster]; first < end; first += CACHED_ROWS) {
-        static const int32_t only_cluster[CACHED_ROWS];
-        const fk_span span = {sorted->members + first, 0, fk_min(CACHED_ROWS, end - first)};
-        const fk_moves moves = {span, sorted->rows->weights, NULL, only_cluster};
-        fk_cpu()->move_rows(matrix, job->limbs, moves, buffer, totals);
-        double squared[CACHED_ROWS];
-        if (job->batch->distances)
-            fk_cpu()->distances(matrix, span, previous, NULL, buffer, squared);
-        for (int64_t i = 0; job->batch->distances && i < span.count; i++)
-            job->batch->distances[sorted->positions[first + i]] = squared[i];
-    }
-    fk_next_center(grid, totals, previous, job->batch->prior, matrix->unit,
-                   job->batch->next_centers + cluster * matrix->d);
+    const int64_t d = matrix->d, first = sorted->starts[cluster];
+    const fk_span span = {sorted->members + first, 0, sorted->starts[cluster + 1] - first};
+    double *shares = job->shares + first, mass = job->batch->prior;
+    for (int64_t i = 0; i < span.count; i++)
+        mass += shares[i] = sorted->rows->weights ? sorted->rows->weights[span.list[i]] : 1;
+    for (int64_t i = 0; i < span.count; i++)
+        shares[i] /= mass;
+    // Narrow centres of different threads would share a cache line.
+    double *center = fk_scratch_of(sorted->scratch, thread);
+    const double *previous = job->batch->centers + cluster * d;
+    memcpy(center, previous, (size_t)(8 * d));
+    fk_cpu()->pull(matrix, span, shares, previous, center + fk_round_up(d, FK_PAD), center);
+    if (matrix->unit)
+        mass *= fk_project(center, previous, d);
+    if (job->batch->masses)
+        job->batch->masses[cluster] = mass;
+    memcpy(job->batch->next_centers + cluster * d, center, (size_t)(8 * d));
 }
 
-fk_status fk_nudge_centers(const fk_accumulator *sums, const fk_rows *rows, const fk_batch *batch,
+fk_status fk_nudge_centers(const fk_rows *rows, int64_t k, const fk_batch *batch,
                            const int32_t *labels, fk_team *team) {
-    const fk_grid *grid = &sums->limbs.grid;
+    const int64_t d = rows->source.matrix.d;
     const fk_span span = {batch->rows, 0, batch->count};
-    const int threads = fk_threads_for(team, fk_read_cost(batch->count + 2 * sums->k, grid->d));
+    const int threads = fk_threads_for(team, fk_read_cost(batch->count + 2 * k, d));
     fk_arena arena = {0};
-    nudging job = {sort_by_label(&arena, rows, span, labels, sums->k), &sums->limbs, batch};
+    nudging job = {sort_by_label(&arena, rows, span, labels, k), batch,
+                   fk_allocate(&arena, batch->count, sizeof(double))};
     job.sorted.scratch =
-        fk_allocate_scratch(&arena, threads, 8 * grid->width + fk_buffer_bytes(grid->d));
+        fk_allocate_scratch(&arena, threads, 8 * (1 + FK_BUNCH) * fk_round_up(d, FK_PAD));
     const fk_status status =
-        arena.failed ? FK_NO_MEMORY : fk_parallel(team, threads, sums->k, nudge_center, &job);
+        arena.failed ? FK_NO_MEMORY : fk_parallel(team, threads, k, nudge_center, &job);
     fk_release(&arena);
     return status;
 }
 
 typedef struct {
     clusters sorted;
-    double *halves, *shares;
+    const fk_survey *survey;
 } bisection;
 
-// The split is judged from an even sample of the cluster.
 static void bisect_cluster(void *context, int64_t cluster, int thread) {
     const bisection *job = context;
     const clusters *sorted = &job->sorted;
-    const fk_source *source = &sorted->rows->source;
-    const int64_t d = source->matrix.d, first = sorted->starts[cluster];
-    const int64_t size = sorted->starts[cluster + 1] - first, count = fk_min(size, FK_BISECT_ROWS);
-    int64_t sample[FK_BISECT_ROWS];
-    for (int64_t i = 0; i < count; i++)
-        sample[i] = sorted->members[first + i * size / count];
-    double *near = job->halves + cluster * d, *far = near + sorted->k * d;
-    job->shares[cluster] = 0;
-    if (count == 0)
-        memcpy(far, memset(near, 0, (size_t)(8 * d)), (size_t)(8 * d));
-    else
-        fk_cpu()->bisect(&source->matrix, sorted->rows->weights, source->frame->scale,
-                         (fk_span){sample, 0, count}, fk_scratch_of(sorted->scratch, thread), near,
-                         far, job->shares + cluster);
+    const fk_survey *survey = job->survey;
+    const fk_matrix *matrix = &sorted->rows->source.matrix;
+    const int64_t first = sorted->starts[cluster], size = sorted->starts[cluster + 1] - first;
+    fk_bisection one = {.span = {sorted->members + first, 0, size},
+                        .positions = sorted->positions + first,
+                        .weights = sorted->rows->weights,
+                        .center = survey->centers + cluster * matrix->d,
+                        .turn = survey->turn,
+                        .halves = survey->halves + 2 * cluster * matrix->d,
+                        .masses = survey->masses + 2 * cluster,
+                        .distances = survey->distances};
+    fk_cpu()->bisect(matrix, &one, fk_scratch_of(sorted->scratch, thread));
+    for (int side = 0; matrix->unit && side < 2; side++)
+        one.masses[side] *= fk_project(one.halves + side * matrix->d, one.center, matrix->d);
+    survey->gains[cluster] =
+        fk_ward_cost(one.masses[0], one.masses[1],
+                     fk_squared_gap(one.halves, one.halves + matrix->d, matrix->d));
 }
 
-fk_status fk_bisect(const fk_rows *rows, const int64_t *list, const int32_t *labels, int64_t count,
-                    int64_t k, fk_team *team, double *halves, double *shares) {
-    const int64_t d = rows->source.matrix.d, most = fk_min(count, FK_BISECT_ROWS);
-    const int threads = fk_threads_for(team, 4 * fk_read_cost(fk_min(count, k * most), d));
+fk_status fk_bisect(const fk_rows *rows, const fk_survey *survey, fk_team *team) {
+    const int64_t d = rows->source.matrix.d;
+    const int threads = fk_threads_for(team, 4 * fk_read_cost(survey->count, d));
     fk_arena arena = {0};
-    const fk_span span = {list, 0, count};
-    bisection job = {sort_by_label(&arena, rows, span, labels, k), halves, shares};
-    job.sorted.scratch = fk_allocate_scratch(&arena, threads, 8 * (most + 3) * fk_round_up(d, 16));
+    const fk_span span = {survey->rows, 0, survey->count};
+    bisection job = {sort_by_label(&arena, rows, span, survey->labels, survey->k), survey};
+    job.sorted.scratch =
+        fk_allocate_scratch(&arena, threads, 8 * (3 + FK_BUNCH) * fk_round_up(d, FK_PAD));
     const fk_status status =
-        arena.failed ? FK_NO_MEMORY : fk_parallel(team, threads, k, bisect_cluster, &job);
+        arena.failed ? FK_NO_MEMORY : fk_parallel(team, threads, survey->k, bisect_cluster, &job);
     fk_release(&arena);
     return status;
 }

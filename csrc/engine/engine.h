@@ -12,6 +12,18 @@ static inline fk_span fk_block(const fk_matrix *matrix, int64_t block) {
     return fk_subspan(fk_all_rows(matrix), block * FK_BLOCK_ROWS, FK_BLOCK_ROWS);
 }
 
+// The rows in a task whose result does not depend on the blocks. Threads can share a few wide ones.
+static inline int64_t fk_task_rows(int64_t d) { return fk_clamp((1 << 19) / d, 1, FK_BLOCK_ROWS); }
+
+static inline fk_span fk_task_span(const fk_matrix *matrix, int64_t task) {
+    const int64_t rows = fk_task_rows(matrix->d);
+    return fk_subspan(fk_all_rows(matrix), task * rows, rows);
+}
+
+static inline int64_t fk_task_count(const fk_matrix *matrix) {
+    return fk_divide_up(matrix->n, fk_task_rows(matrix->d));
+}
+
 // Roughly the cycles to read some rows once.
 static inline double fk_read_cost(int64_t rows, int64_t d) {
     return (double)rows * (8 + (double)d / 2);
@@ -104,16 +116,26 @@ void fk_accumulate(const fk_accumulator *sums, const fk_matrix *matrix, fk_moves
 // Brings `totals` up to date.
 fk_status fk_collect(fk_accumulator *sums, fk_team *team);
 
-// One cluster's next centre, in which the previous one has weight `prior`. Returns the rows'
-// weight.
-double fk_next_center(const fk_grid *grid, const double *totals, const double *previous,
-                      double prior, bool unit, double *center);
+// Makes a mean a unit vector, and returns its length. One without a direction becomes `previous`,
+// or else the first axis.
+double fk_project(double *center, const double *previous, int64_t d);
 
 // ---- clusters.c ----
 
 // The update half of fk_shard_batch.
-fk_status fk_nudge_centers(const fk_accumulator *sums, const fk_rows *rows, const fk_batch *batch,
+fk_status fk_nudge_centers(const fk_rows *rows, int64_t k, const fk_batch *batch,
                            const int32_t *labels, fk_team *team);
+
+// ---- model.c ----
+
+// For each of at least two centres, the nearest other one.
+fk_status fk_neighbours(const double *centers, int64_t k, int64_t d, fk_team *team,
+                        int32_t *neighbours);
+
+// ---- merge.c ----
+
+// The rise in inertia from merging two weighted points at a squared distance. It is finite.
+double fk_ward_cost(double weight, double other_weight, double squared);
 
 // ---- forest.c ----
 

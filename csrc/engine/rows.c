@@ -25,7 +25,7 @@ static void prepare_block(void *context, int64_t block, int thread) {
     const fk_source *source = job->source;
     const fk_matrix *matrix = &source->matrix;
     worker *self = fk_scratch_of(job->workers, thread);
-    const fk_span rows = fk_block(matrix, block);
+    const fk_span rows = fk_task_span(matrix, block);
     const int64_t stride = fk_divide_up(CACHED_VALUES, matrix->d);
     for (int64_t i = 0; i < rows.count; i += stride) {
         fk_span span = fk_subspan(rows, i, stride);
@@ -90,8 +90,7 @@ static fk_status prepare(fk_rows *rows, int64_t memory_limit, fk_team *team) {
     double largest = 0, smallest = INFINITY;
     for (int thread = 0; thread < threads; thread++)
         *(worker *)fk_scratch_of(job.workers, thread) = (worker){largest, smallest};
-    const fk_status status =
-        fk_parallel(team, threads, fk_divide_up(matrix->n, FK_BLOCK_ROWS), prepare_block, &job);
+    const fk_status status = fk_parallel(team, threads, fk_task_count(matrix), prepare_block, &job);
     for (int thread = 0; thread < threads; thread++) {
         const worker *done = fk_scratch_of(job.workers, thread);
         largest = larger(done->largest, largest);

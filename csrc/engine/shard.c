@@ -169,6 +169,6 @@ fk_status fk_shard_batch(fk_shard *shard, const fk_batch *batch, fk_team *team) 
     fk_pass pass = {.span = {batch->rows, 0, batch->count}};
     if (status == FK_OK)
         status = run(shard, &pass, team);
-    return status == FK_OK ? fk_nudge_centers(&shard->sums, shard->rows, batch, shard->labels, team)
+    return status == FK_OK ? fk_nudge_centers(shard->rows, shard->k, batch, shard->labels, team)
                            : status;
 }

@@ -116,7 +116,7 @@ typedef struct {
 
 static void move_block(void *context, int64_t block, int thread) {
     const moving *job = context;
-    const fk_span span = fk_block(job->matrix, block);
+    const fk_span span = fk_task_span(job->matrix, block);
     const fk_moves moves = {span, job->moves.weights,
                             job->moves.from ? job->moves.from + span.first : NULL,
                             job->moves.to + span.first};
@@ -133,8 +133,7 @@ fk_status fk_move_rows(const fk_grid *grid, double *totals, int64_t k, const fk_
     job.buffers = fk_allocate_scratch(&arena, threads, fk_buffer_bytes(matrix->d));
     fk_status status = arena.failed ? FK_NO_MEMORY : FK_OK;
     if (status == FK_OK)
-        status =
-            fk_parallel(team, threads, fk_divide_up(matrix->n, FK_BLOCK_ROWS), move_block, &job);
+        status = fk_parallel(team, threads, fk_task_count(matrix), move_block, &job);
     if (status == FK_OK)
         status = fk_collect(&job.sums, team);
     fk_release(&arena);
@@ -151,23 +150,15 @@ typedef struct {
 
 // A mean that is already a unit vector is left alone, so identical rows keep their exact value.
 // Rows that cancel give no direction, and the centre stays.
-static void project(double *center, const double *previous, int64_t d) {
-    if (fabs(fk_weighted_sum(center, center, d) - 1) <= (double)(d + 4) * 0x1p-52)
-        return;
+double fk_project(double *center, const double *previous, int64_t d) {
+    const double squared = fk_weighted_sum(center, center, d);
+    if (fabs(squared - 1) <= (double)(d + 4) * 0x1p-52)
+        return 1;
     const fk_matrix direction = {(const char *)center, 1, d, 8 * d, 8, FK_FLOAT64, true};
     fk_cpu()->read_rows(&direction, fk_all_rows(&direction), center);
-    if (isnan(center[0]))
-        memcpy(center, previous, (size_t)(8 * d));
-}
-
-double fk_next_center(const fk_grid *grid, const double *totals, const double *previous,
-                      double prior, bool unit, double *center) {
-    const double weight = fk_cpu()->mean(grid, totals, prior, previous, center);
-    if (weight == 0)
-        memcpy(center, previous, (size_t)(8 * grid->d));
-    else if (unit)
-        project(center, previous, grid->d);
-    return weight;
+    for (int64_t column = isnan(center[0]) ? 0 : d; column < d; column++)
+        center[column] = previous ? previous[column] : column == 0;
+    return sqrt(squared);
 }
 
 static void average_clusters(void *context, int64_t task, int thread) {
@@ -177,8 +168,11 @@ static void average_clusters(void *context, int64_t task, int thread) {
     for (int64_t j = task * TASK_CLUSTERS; j < end; j++) {
         double *center = job->centers + j * d;
         const double *previous = job->previous + j * d;
-        job->weights[j] = fk_next_center(job->grid, job->totals + j * job->grid->width, previous, 0,
-                                         job->unit, center);
+        job->weights[j] = fk_cpu()->mean(job->grid, job->totals + j * job->grid->width, center);
+        if (job->weights[j] == 0)
+            memcpy(center, previous, (size_t)(8 * d));
+        else if (job->unit)
+            fk_project(center, previous, d);
         job->shifts[j] = fk_squared_gap(center, previous, d);
     }
 }

@@ -1,67 +1,176 @@
-// Halves a small set of rows across its longest axis, found by power iteration.
+// Cuts a cluster in two across its longest axis, found by power iteration on some of its rows.
+// All the rows then take a side, so that the halves are real ones, and their gain is no estimate.
 // Sums keep a fixed order and use no FMA, so every instruction set gives the same bits.
 #pragma once
 
-#include "measure.h"
+#include "pull.h"
 
-#define POWER_STEPS 2 // more gained nothing on the default benchmark
+#define LEAST_AXIS_ROWS 128 // and a quarter of the columns, since wide noise hides the axis
+#define MOST_AXIS_ROWS 1024
+#define START_ROWS 16 // from a single row, the axis would only peel that row's kind off
+#define POWER_STEPS 2
+#define CUT_STEPS 4
+#define SIDE_ROWS 16 // take their sides at a time, and are still in cache to be added up
 
-INLINE double dot(const double *a, const double *b, int64_t d) {
-    vwide parts[PARTS] = {0};
-    for (int64_t column = 0; column < d; column += 16) {
-        UNROLL for (int i = 0; i < PARTS; i++) {
-            const vwide x = load_wide(FK_FLOAT64, a, column + i * LANES, LANES);
-            const vwide y = load_wide(FK_FLOAT64, b, column + i * LANES, LANES);
-            parts[i].low += x.low * y.low;
-            parts[i].high += x.high * y.high;
+typedef struct {
+    const fk_matrix *matrix;
+    const double *center;
+    double *axis, *buffer;
+} ruler;
+
+INLINE void measure_columns(fk_type type, bool squares, const ruler *r, const bunch *b,
+                            vwide sums[2][FK_BUNCH][PARTS], int part, int64_t column,
+                            int64_t count) {
+    const vwide c = load_wide(FK_FLOAT64, r->center, column, count);
+    const vwide a = load_wide(FK_FLOAT64, r->axis, column, count);
+    UNROLL for (int i = 0; i < FK_BUNCH; i++) {
+        const vwide gap = load_gap(type, b->rows[i], c, column, count);
+        UNROLL for (int kind = 0; kind <= squares; kind++) {
+            sums[kind][i][part].low += gap.low * (kind ? gap.low : a.low);
+            sums[kind][i][part].high += gap.high * (kind ? gap.high : a.high);
         }
     }
-    return sum_parts(parts);
 }
 
-INLINE void add_scaled(double *restrict sum, const double *restrict x, double factor, int64_t d) {
-    for (int64_t column = 0; column < d; column++)
-        sum[column] += factor * x[column];
+INLINE void measure_as(fk_type type, bool squares, const ruler *r, fk_span span, int64_t first,
+                       double *places, double *squared) {
+    const int64_t d = r->matrix->d;
+    const bunch b = view_bunch(type, r->matrix, span, first, r->buffer);
+    vwide sums[2][FK_BUNCH][PARTS] = {0};
+    int64_t column = 0;
+    for (; column + 16 <= d; column += 16) {
+        UNROLL for (int part = 0; part < PARTS; part++) {
+            measure_columns(type, squares, r, &b, sums, part, column + part * LANES, LANES);
+        }
+    }
+    UNROLL for (int part = 0; part < PARTS; part++, column += LANES) {
+        if (column < d)
+            measure_columns(type, squares, r, &b, sums, part, column, fk_min(d - column, LANES));
+    }
+    UNROLL for (int i = 0; i < FK_BUNCH; i++) {
+        places[i] = sum_parts(sums[0][i]);
+        if (squares)
+            squared[i] = sum_parts(sums[1][i]);
+    }
 }
 
-// Rows are padded with zeros to a multiple of 16 columns, and scaled to keep their powers in range.
-static void bisect(const fk_matrix *matrix, const double *weights, double scale, fk_span span,
-                   void *scratch, double *near, double *far, double *share) {
-    const int64_t d = matrix->d, width = fk_round_up(d, 16);
-    double *mean = scratch, *axis = mean + width, *next = axis + width, *rows = next + width;
-    double masses[FK_BISECT_ROWS], total = 0;
-    memset(mean, 0, (size_t)(8 * width));
+// For one bunch of rows, their places along the axis and, unless NULL, their squared distances to
+// the centre.
+static void measure_bunch(const ruler *r, fk_span span, int64_t first, double *places,
+                          double *squared) {
+    if (squared)
+        BY_TYPE(fk_read_type(r->matrix), measure_as, true, r, span, first, places, squared);
+    else
+        BY_TYPE(fk_read_type(r->matrix), measure_as, false, r, span, first, places, NULL);
+}
+
+static double mean_place(const double *places, const double *shares, int64_t count) {
+    double sum = 0, total = 0;
+    for (int64_t i = 0; i < count; i++) {
+        sum += shares[i] * places[i];
+        total += shares[i];
+    }
+    return total > 0 ? sum / total : 0;
+}
+
+// Points the axis along the covariance of some rows with their `places`, and returns one over
+// its length.
+// The centre need not be the rows' mean: it drops out, as the factors add up to zero.
+static double aim(const ruler *r, fk_span span, const double *shares, const double *places,
+                  double scale) {
+    const int64_t d = r->matrix->d;
+    const double mean = mean_place(places, shares, span.count);
+    double factors[MOST_AXIS_ROWS];
     for (int64_t i = 0; i < span.count; i++)
-        total += masses[i] = weights ? weights[span.list[i]] : 1;
-    for (int64_t i = 0; i < span.count; i++) {
-        double *row = rows + i * width;
-        fk_prefetch_after(matrix, span, i);
-        memset(row + width - 16, 0, 8 * 16);
-        gather_row(matrix, span.list[i], row);
-        add_scaled(mean, row, masses[i] /= total, width);
-    }
-    for (double *row = rows; row < rows + span.count * width; row += width) {
-        for (int64_t column = 0; column < width; column++)
-            row[column] = (row[column] - mean[column]) * scale;
-    }
+        factors[i] = shares[i] * (places[i] - mean) * scale;
+    memset(r->axis, 0, (size_t)(8 * d));
+    add_rows(false, r->matrix, span, factors, r->center, r->buffer, r->axis);
+    const double length = sqrt(squared_distance(FK_FLOAT64, (const char *)r->axis, NULL, d));
+    const double inverse = length > 0 ? 1 / length : 0;
+    for (int64_t column = 0; column < d; column++)
+        r->axis[column] *= inverse;
+    return inverse;
+}
 
-    memcpy(axis, rows, (size_t)(8 * width));
-    for (int step = 0; step <= POWER_STEPS; step++) {
-        const double length = sqrt(dot(axis, axis, width));
-        memset(next, 0, (size_t)(8 * width));
-        *share = 0;
-        for (int64_t i = 0; i < span.count; i++) {
-            const double along = dot(rows + i * width, axis, width) / length;
-            // The last step adds up the rows on the far side instead.
-            const double factor = step < POWER_STEPS ? along : along > 0;
-            add_scaled(next, rows + i * width, factor * masses[i], width);
-            *share += along > 0 ? masses[i] : 0;
+// Two-means on a line: skewed values are cut nearer to their tail than to their mean.
+static double find_cut(const double *places, const double *shares, int64_t count) {
+    const double sum = mean_place(places, shares, count);
+    double cut = sum;
+    for (int step = 0; step < CUT_STEPS; step++) {
+        double far_sum = 0, far_share = 0;
+        for (int64_t i = 0; i < count; i++) {
+            const double share = shares[i] * (places[i] > cut);
+            far_sum += share * places[i];
+            far_share += share;
         }
-        memcpy(axis, next, (size_t)(8 * width));
+        if (!(far_share > 0 && far_share < 1 - FK_LEAST_REST))
+            break;
+        cut = (far_sum / far_share + (sum - far_sum) / (1 - far_share)) / 2;
     }
-    const bool divided = *share > 0 && *share < 1 && dot(axis, axis, width) < INFINITY;
-    for (int64_t column = 0; column < d; column++) {
-        near[column] = mean[column] - (divided ? axis[column] / scale / (1 - *share) : 0);
-        far[column] = mean[column] + (divided ? axis[column] / scale / *share : 0);
+    return cut;
+}
+
+INLINE int64_t axis_rows(int64_t size, int64_t d) {
+    return fk_min(size, fk_clamp(d / 4, LEAST_AXIS_ROWS, MOST_AXIS_ROWS));
+}
+
+// Sets the axis from an even sample of the rows, and returns where to cut it.
+static double find_axis(const ruler *r, const fk_bisection *job) {
+    const int64_t size = job->span.count, count = axis_rows(size, r->matrix->d),
+                  turn = job->turn % size;
+    int64_t rows[MOST_AXIS_ROWS];
+    double shares[MOST_AXIS_ROWS], places[MOST_AXIS_ROWS], total = 0;
+    for (int64_t i = 0; i < count; i++) {
+        const int64_t place = turn + i * size / count;
+        rows[i] = job->span.list[place < size ? place : place - size];
+        total += shares[i] = job->weights ? job->weights[rows[i]] : 1;
+        places[i] = (double)(i * 37 % 64); // in no order, and no two near ones alike
+    }
+    for (int64_t i = 0; i < count; i++)
+        shares[i] /= total;
+    const fk_span sample = {rows, 0, count};
+    double scale = 1; // keeps the squares of the covariance in range
+    for (int step = 0; step <= POWER_STEPS; step++) {
+        scale = aim(r, step ? sample : fk_subspan(sample, 0, START_ROWS), shares, places, scale);
+        for (int64_t i = 0; i < count; i += FK_BUNCH) {
+            if (step == 0)
+                prefetch_bunch(r->matrix, sample, i);
+            measure_bunch(r, sample, i, places + i, NULL);
+        }
+    }
+    return find_cut(places, shares, count);
+}
+
+static void bisect(const fk_matrix *matrix, fk_bisection *job, void *scratch) {
+    const int64_t d = matrix->d, width = fk_round_up(d, FK_PAD);
+    double *sums = scratch, masses[2] = {0, 0};
+    const ruler r = {matrix, job->center, sums + 2 * width, sums + 3 * width};
+    const double cut = job->span.count ? find_axis(&r, job) : 0;
+    memset(sums, 0, (size_t)(16 * width));
+    for (int64_t first = 0; first < job->span.count; first += SIDE_ROWS) {
+        const fk_span span = fk_subspan(job->span, first, SIDE_ROWS);
+        double places[SIDE_ROWS], squared[SIDE_ROWS], weights[2][SIDE_ROWS];
+        int64_t rows[2][SIDE_ROWS], counts[2] = {0, 0};
+        for (int64_t i = 0; i < span.count; i += FK_BUNCH) {
+            if (job->span.count > axis_rows(job->span.count, d))
+                prefetch_bunch(matrix, job->span, first + i);
+            measure_bunch(&r, span, i, places + i, squared + i);
+        }
+        for (int64_t i = 0; i < span.count; i++) {
+            const bool side = places[i] > cut;
+            const double weight = job->weights ? job->weights[span.list[i]] : 1;
+            job->distances[job->positions[first + i]] = squared[i];
+            rows[side][counts[side]] = span.list[i];
+            masses[side] += weights[side][counts[side]++] = weight;
+        }
+        for (int side = 0; side < 2; side++)
+            add_rows(false, matrix, (fk_span){rows[side], 0, counts[side]}, weights[side], r.center,
+                     r.buffer, sums + side * width);
+    }
+    for (int side = 0; side < 2; side++) {
+        job->masses[side] = masses[side];
+        const double mass = masses[side] > 0 ? masses[side] : 1;
+        for (int64_t column = 0; column < d; column++)
+            job->halves[side * d + column] = r.center[column] + sums[side * width + column] / mass;
     }
 }

@@ -102,6 +102,16 @@ static int64_t list_rows(const chunk *c, const uint32_t *masks) {
     return count;
 }
 
+// Readies every row of the call for packing, in order.
+INLINE void list_every_row(chunk *c, bool screen) {
+    const int64_t count = c->reader.span.count;
+    for (int32_t i = 0; i < count; i += LANES)
+        store_vector(c->positions + i, lane_numbers() + i);
+    pad_positions(c->positions, count);
+    if (screen)
+        find_codes(&c->reader, c->positions, count);
+}
+
 // Widens the bounds, and marks the groups that they no longer rule out. A row that wants any group
 // also wants its own, which tightens its upper bound.
 INLINE void loosen_bounds(const chunk *c, int64_t groups, const fk_drift *drift) {

@@ -13,7 +13,7 @@
 #define FK_PANEL_ROWS 32   // every kernel set's panel divides this
 #define FK_MAX_TRIALS 32   // the most candidates that one seeding round scores
 #define FK_PLANE_RATIO 16  // the first plane's step over the second's
-#define FK_BISECT_ROWS 192 // the most rows from which a cluster's split is judged
+#define FK_BUNCH 4         // the rows that the kernels of a start read side by side
 #define FK_SUM_COLUMNS 64  // the float tile adds this many products at a time
 #define FK_PAD 32          // per-column and per-centre arrays are padded to a multiple of this
 
@@ -172,6 +172,32 @@ typedef struct {
     double *least_gain, *most_gain; // by candidate; added to
 } fk_trial;
 
+// A row stays where its cluster would keep less than this share of its mass, which may be rounding.
+#define FK_LEAST_REST 1e-9
+
+// One call's worth of proposals by Hartigan's rule, for a run of rows.
+typedef struct {
+    fk_span span;
+    const int32_t *labels; // by position
+    const double *weights; // by position
+    double weight_scale;
+    const double *masses;
+    const float *inverse_masses; // of the masses times `weight_scale`; NaN if out of range
+    int32_t *targets;            // out, by position: the row's own label if it should stay
+    int64_t refined;             // out: pairs that needed a float64 distance
+} fk_proposal;
+
+// One cluster to cut in two.
+typedef struct {
+    fk_span span; // a list
+    const int64_t *positions;
+    const double *weights; // by row
+    const double *center;
+    int64_t turn;            // picks the rows that set the axis
+    double *halves, *masses; // out: 2 x d, and 2
+    double *distances;       // out, at `positions`: from each row to the centre
+} fk_bisection;
+
 #define FK_BOX_COLUMNS 4 // the widest rows that go into trees
 
 typedef struct {
@@ -264,15 +290,18 @@ typedef struct {
     void (*search_tree)(const fk_matrix *, const fk_frame *, const fk_tree *, fk_box_search *,
                         void *stack);
 
-    // The means of the two halves of some listed rows, and the far one's share of their weight.
-    void (*bisect)(const fk_matrix *, const double *weights, double scale, fk_span, void *scratch,
-                   double *near, double *far, double *share);
+    // `scratch` holds 3 + FK_BUNCH rows of float64, each padded to FK_PAD.
+    void (*bisect)(const fk_matrix *, fk_bisection *, void *scratch);
+    // After scratch_bytes, `scratch` holds a panel's scores for every slot.
+    void (*propose_transfers)(const fk_source *, const fk_codebook *, fk_proposal *, void *scratch);
+    // Adds to `sum` each row's share of the way from `center`. The two may be the same array if
+    // there is one row. `buffer` holds up to FK_BUNCH rows of float64.
+    void (*pull)(const fk_matrix *, fk_span, const double *shares, const double *center,
+                 void *buffer, double *sum);
 
     void (*move_rows)(const fk_matrix *, const fk_limbs *, fk_moves, void *buffer, double *totals);
-    // The mean of a cluster's rows and, with weight `prior`, its previous centre. Returns the
-    // rows' weight, and writes nothing if that is zero.
-    double (*mean)(const fk_grid *, const double *totals, double prior, const double *previous,
-                   double *mean);
+    // The mean of a cluster's rows. Returns their weight, and writes nothing if that is zero.
+    double (*mean)(const fk_grid *, const double *totals, double *mean);
 
     const fk_pair_kernels *pairs32, *pairs64;
 } fk_kernels;

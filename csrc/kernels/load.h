@@ -82,6 +82,12 @@ INLINE vfloat load_in_frame(fk_type type, const void *row, fk_origin origin, dou
     return (load_floats(type, row, column, count) - o) * (float)scale;
 }
 
+// Some float64 values times two factors, as float32.
+INLINE vfloat load_scaled(const double *values, double scale, double again, int64_t count) {
+    const vwide x = load_wide(FK_FLOAT64, values, 0, fk_min(count, LANES));
+    return narrow(x.low * scale * again, x.high * scale * again);
+}
+
 // Sums over columns keep 16 partial sums whatever the vector width, and add them by halves.
 // With no FMA, the result then has the same bits on every instruction set.
 #define PARTS (16 / LANES)

@@ -1,8 +1,10 @@
 // One instruction set's kernels. CMake compiles this file once for each, with FK_ISA as its name.
 #include "bisect.h"
 #include "boxes.h"
+#include "pull.h"
 #include "search.h"
 #include "totals.h"
+#include "transfer.h"
 #include "trial.h"
 
 extern const fk_pair_kernels FK_FOR_ISA(fk_pairs32), FK_FOR_ISA(fk_pairs64);
@@ -25,6 +27,8 @@ const fk_kernels FK_FOR_ISA(fk_kernels) = {
     .build_tree = build_tree,
     .search_tree = search_tree,
     .bisect = bisect,
+    .propose_transfers = propose_transfers,
+    .pull = pull,
     .move_rows = move_rows,
     .mean = mean,
     .pairs32 = &FK_FOR_ISA(fk_pairs32),

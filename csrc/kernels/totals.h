@@ -124,8 +124,7 @@ INLINE void add_exactly(vwide *sum, vdouble x) {
 
 // The quotient is good to about 100 bits before its last rounding, so identical rows give exactly
 // their own value.
-static double mean(const fk_grid *grid, const double *totals, double prior, const double *previous,
-                   double *out) {
+static double mean(const fk_grid *grid, const double *totals, double *out) {
     const int64_t stride = limb_stride(grid), d = grid->d;
     vwide weight = {.high = splat_double(grid->weighted ? 0 : totals[grid->width - 1])};
     for (int limb = 0; limb < grid->weight_limbs; limb++)
@@ -140,9 +139,6 @@ static double mean(const fk_grid *grid, const double *totals, double prior, cons
         const vdouble rest = dfma(-quotient, weight.high, sum.high) + sum.low;
         quotient += (rest - quotient * weight.low) / weight.high;
         const int64_t bytes = 8 * fk_min(d - column, DOUBLE_LANES);
-        if (prior > 0)
-            quotient += ((vdouble)load_bytes(previous + column, bytes) - quotient) *
-                        (prior / (prior + weight.high[0]));
         store_bytes(out + column, (vint)quotient, bytes);
     }
     return weight.high[0];

@@ -4,22 +4,13 @@
 
 #include "chunk.h"
 
-INLINE vfloat load_scaled(const double *values, double scale, double again, int64_t count) {
-    const vwide x = load_wide(FK_FLOAT64, values, 0, fk_min(count, LANES));
-    return narrow(x.low * scale * again, x.high * scale * again);
-}
-
 static void try_candidates(const fk_source *source, const fk_codebook *book, fk_trial *trial,
                            void *scratch) {
     const fk_frame frame = *source->frame;
     const int64_t count = trial->span.count, k = book->k;
     chunk c = {.reader = {.source = source, .span = trial->span}};
     carve_chunk(scratch, &c, book->d, book->screen, 1, count);
-    for (int32_t i = 0; i < count; i += LANES)
-        store_vector(c.positions + i, lane_numbers() + i);
-    pad_positions(c.positions, count);
-    if (book->screen)
-        find_codes(&c.reader, c.positions, count);
+    list_every_row(&c, book->screen);
 
     vfloat least[FK_MAX_TRIALS], most[FK_MAX_TRIALS], scores[FK_MAX_TRIALS][PANEL_VECTORS];
     for (int64_t j = 0; j < k; j++)

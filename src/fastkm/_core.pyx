@@ -220,18 +220,28 @@ cdef class Rows:
         check(status)
         return chosen
 
-    def bisect(self, rows, labels, int64_t k, int threads):
-        cdef int64_t count = len(rows)
-        halves, shares = empty((2, k, self.matrix.d)), empty(k)
-        cdef int64_t *listed = longs(rows, count)
-        cdef int32_t *clusters = ints(labels, count)
-        cdef double *means = doubles(halves, 0)
-        cdef double *parts = doubles(shares, 0)
+    def bisect(self, rows, labels, centers, int64_t turn, int threads):
+        cdef int64_t count = len(rows), k = len(centers), d = self.matrix.d
+        halves, masses, gains, distances = empty((k, 2, d)), empty((k, 2)), empty(k), zeros(count)
+        cdef fk_survey survey = fk_survey(
+            longs(rows, count), ints(labels, count), count, k, doubles(centers, k * d), turn,
+            doubles(halves, 0), doubles(masses, 0), doubles(gains, 0), doubles(distances, 0))
         cdef fk_team team = team_of(threads)
         with nogil:
-            status = fk_bisect(self.rows, listed, clusters, count, k, &team, means, parts)
+            status = fk_bisect(self.rows, &survey, &team)
         check(status)
-        return halves, shares
+        return halves, masses, gains, distances
+
+    def transfer(self, labels, centers, masses, double tolerance, int threads):
+        cdef int64_t k = len(centers)
+        cdef fk_partition partition = fk_partition(
+            k, ints(labels, self.matrix.n), doubles(centers, k * self.matrix.d), doubles(masses, k))
+        cdef fk_team team = team_of(threads)
+        cdef double total
+        with nogil:
+            status = fk_transfer_rows(self.rows, &partition, tolerance, &team, &total)
+        check(status)
+        return total
 
 
 cdef class Shard:
@@ -264,13 +274,13 @@ cdef class Shard:
         self.centers = centers
         return changed
 
-    def batch(self, centers, rows, double prior, distances):
+    def batch(self, centers, rows, double prior, masses=None):
         cdef int64_t count = len(rows)
         ints(self.labels, count)
         moved = aligned(empty, len(centers), self.rows.matrix.d)
         cdef fk_batch batch = fk_batch(longs(rows, count), count,
                                        doubles(centers, self.size), prior,
-                                       doubles(moved, self.size), doubles(distances, count))
+                                       doubles(moved, self.size), doubles(masses, len(centers)))
         cdef fk_team team = team_of(self.threads)
         with nogil:
             status = fk_shard_batch(self.shard, &batch, &team)
@@ -308,16 +318,27 @@ cdef class Model:
         return labels
 
 
-def neighbours(centers, int threads):
-    cdef int64_t k = centers.shape[0], d = centers.shape[1]
-    nearest = empty(k, int32)
-    cdef double *points = doubles(centers, k * d)
-    cdef int32_t *out = ints(nearest, k)
+def merge_costs(points, weights, int threads):
+    cdef int64_t count = points.shape[0], d = points.shape[1]
+    costs = empty(count)
+    cdef double *values = doubles(points, count * d)
+    cdef double *masses = doubles(weights, count)
+    cdef double *out = doubles(costs, count)
     cdef fk_team team = team_of(threads)
     with nogil:
-        status = fk_neighbours(points, k, d, &team, out)
+        status = fk_merge_costs(values, masses, count, d, &team, out)
     check(status)
-    return nearest
+    return costs
+
+
+def merge(points, weights, int64_t kept, bint unit, int threads):
+    cdef int64_t count = points.shape[0], d = points.shape[1]
+    cdef double *values = doubles(points, count * d)
+    cdef double *masses = doubles(weights, count)
+    cdef fk_team team = team_of(threads)
+    with nogil:
+        status = fk_merge(values, masses, count, d, kept, unit, &team)
+    check(status)
 
 
 def inertia(data, weights, bint unit, centers, labels, int threads, distances=None):
@@ -347,6 +368,17 @@ def read_rows(data, bint unit):
     rows = empty((matrix.n, matrix.d))
     fk_read_rows(&matrix, doubles(rows, matrix.n * matrix.d))
     return rows
+
+
+def flatten(data, bint directions, int threads):
+    cdef fk_matrix matrix = matrix_of(data, False)
+    flat = empty((matrix.n, matrix.n))
+    cdef double *out = doubles(flat, 0)
+    cdef fk_team team = team_of(threads)
+    with nogil:
+        status = fk_flatten(&matrix, directions, &team, out)
+    check(status)
+    return flat
 
 
 def count_labels(labels, int64_t k, int threads):

@@ -37,7 +37,22 @@ cdef extern from "fastkm.h" nogil:
         const double *centers
         double prior
         double *next_centers
+        double *masses
+    ctypedef struct fk_survey:
+        const int64_t *rows
+        const int32_t *labels
+        int64_t count, k
+        const double *centers
+        int64_t turn
+        double *halves
+        double *masses
+        double *gains
         double *distances
+    ctypedef struct fk_partition:
+        int64_t k
+        int32_t *labels
+        double *centers
+        double *masses
     ctypedef struct fk_rows
     ctypedef struct fk_shard
     ctypedef struct fk_model
@@ -62,8 +77,8 @@ cdef extern from "fastkm.h" nogil:
     void fk_rows_ranges(const fk_rows *, fk_range *, fk_range *)
     fk_status fk_seed(const fk_rows *, int64_t, int, uint64_t, bool, fk_team *, double *, int64_t *)
 
-    fk_status fk_bisect(const fk_rows *, const int64_t *, const int32_t *, int64_t, int64_t,
-                        fk_team *, double *, double *)
+    fk_status fk_bisect(const fk_rows *, const fk_survey *, fk_team *)
+    fk_status fk_transfer_rows(const fk_rows *, const fk_partition *, double, fk_team *, double *)
 
     fk_status fk_shard_create(fk_rows *, int64_t, const fk_grid *, int64_t, int, int32_t *,
                               double *, fk_shard **)
@@ -75,11 +90,13 @@ cdef extern from "fastkm.h" nogil:
                               fk_model **)
     void fk_model_destroy(fk_model *)
     fk_status fk_model_assign(const fk_model *, const fk_matrix *, fk_team *, int32_t *, double *)
-    fk_status fk_neighbours(const double *, int64_t, int64_t, fk_team *, int32_t *)
+    fk_status fk_merge_costs(const double *, const double *, int64_t, int64_t, fk_team *, double *)
+    fk_status fk_merge(double *, double *, int64_t, int64_t, int64_t, bool, fk_team *)
     fk_status fk_inertia(const fk_matrix *, const double *, const double *, const int32_t *,
                          fk_team *, double *, double *)
     fk_status fk_deciding_distances(const fk_matrix *, const double *, const int32_t *, double *)
     void fk_read_rows(const fk_matrix *, double *)
+    fk_status fk_flatten(const fk_matrix *, bool, fk_team *, double *)
     fk_status fk_count_labels(const int32_t *, int64_t, int64_t, fk_team *, int64_t *)
     fk_status fk_transform(const fk_matrix *, const double *, int64_t, fk_team *, void *)
 

@@ -13,11 +13,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _inputs
-from ._auto import auto_start, working_rows
+from ._auto import auto_start
 from ._clustering import Clustering
 from ._lloyd import Outcome, Step, StoppingRule, lloyd, small_gain
 from ._machine import memory_budget, thread_count
 from ._progress import progress_bar
+from ._sample import working_rows
 from ._shard import LocalShard, Shard
 from ._starts import plusplus, random_rows
 from ._types import EmptyRule, Floats, Metric, Seed

@@ -152,9 +152,14 @@ class ArrayShard(ABC):
 
     def subset(self, indices: Indices, boosts: Floats | None = None) -> LocalShard:
         rows, weights = self.copy_rows(indices)
-        return LocalShard(
-            rows, boosted(weights, boosts), self.unit, self.threads, self.memory_limit
-        )
+        return self.like(rows, boosted(weights, boosts))
+
+    def like(self, matrix: Matrix, weights: Floats | None) -> LocalShard:
+        """Other rows in this process, with the same metric, threads and memory limit."""
+        return LocalShard(matrix, weights, self.unit, self.threads, self.memory_limit)
+
+    def weights_of(self, indices: Indices) -> Floats:
+        return np.ones(len(indices)) if self.weights is None else self.weights[indices]
 
     def draw(self, count: int, importance: Importance) -> Draw:
         seed, centers, typical = importance
@@ -190,7 +195,7 @@ class ArrayShard(ABC):
         slack = 1e-9  # covers the gap between these distances and the deciding ones
         indices = block.start + np.flatnonzero(distances > least * (1 - 2 * slack))
         values, labels = self.take(indices), self._labels_at(indices)
-        weights = np.ones(len(indices)) if self.weights is None else self.weights[indices]
+        weights = self.weights_of(indices)
         deciding = _core.deciding_distances(values, self._centers, labels)
         return FarRows(
             self.first_row + indices, values, weights, labels, deciding, least * (1 - slack)
@@ -220,6 +225,17 @@ class LocalShard(ArrayShard):
     def begin(self, k: int, renumber: Labels | None = None) -> None:
         labels = np.full(self.n, -1, np.int32) if renumber is None else renumber[self.labels()]
         self._run = _core.Shard(self.rows, k, self.grid, labels, self.threads)
+
+    def flattened(self) -> LocalShard:
+        """These rows in n columns. Their distances keep their proportions."""
+        values = self.take(np.arange(self.n)) if self.unit else self.matrix
+        flat = _core.flatten(values, self.unit, self.threads)
+        # One coordinate can be as large as a whole row is long, and so pass the limit on values.
+        return self.like(flat / max(1, np.abs(flat).max()), self.weights)
+
+    def batches(self, k: int, size: int) -> _core.Shard:
+        """A run of mini-batch steps, each on at most `size` rows."""
+        return _core.Shard(self.rows, k, self.grid, np.zeros(size, np.int32), self.threads)
 
     def step(self, centers: Floats) -> int:
         self._centers, self._inertia = centers, -1.0

@@ -94,7 +94,9 @@ static void check_labels(const problem *p, const double *centers, const int32_t 
     }
 }
 
-static void check_means(const problem *p, const int32_t *labels, const double *means) {
+// A start rounds its means, so they are compared after adding an `offset`.
+static void check_means(const problem *p, const int32_t *labels, const double *means,
+                        double offset) {
     double *sums = array(p->k * p->d, 8), *weights = array(p->k, 8);
     for (int64_t i = 0; i < p->n; i++) {
         const double weight = p->weights ? p->weights[i] : 1;
@@ -103,28 +105,80 @@ static void check_means(const problem *p, const int32_t *labels, const double *m
             sums[labels[i] * p->d + c] += weight * p->values[i * p->d + c];
     }
     for (int64_t i = 0; i < p->k * p->d; i++)
-        CHECK(weights[i / p->d] == 0 || is_close(means[i], sums[i] / weights[i / p->d], 1e-12));
+        CHECK(weights[i / p->d] == 0 ||
+              is_close(means[i] + offset, sums[i] / weights[i / p->d] + offset, 1e-12));
     free(sums), free(weights);
 }
 
-static void check_batch_and_split(const problem *p, fk_rows *rows, const fk_grid *grid,
-                                  const double *centers) {
+static double inertia_of(const problem *p, const int32_t *labels, const double *centers) {
+    double sum = 0;
+    for (int64_t i = 0; i < p->n; i++)
+        sum += (p->weights ? p->weights[i] : 1) *
+               squared(p->values + i * p->d, centers + labels[i] * p->d, p->d);
+    return sum;
+}
+
+// The halves of each cluster make up the whole, and no row is left that should change cluster.
+static void check_start(const problem *p, fk_rows *rows, const fk_grid *grid,
+                        const double *centers) {
+    const int64_t k = p->k, d = p->d;
     int64_t *list = array(p->n, 8);
     int32_t *labels = array(p->n, 4);
-    double *totals = array(p->k * grid->width, 8), *next = array(2 * p->k * p->d, 8),
-           *shares = array(p->k, 8);
+    double *totals = array(k * grid->width, 8), *means = array(k * d, 8), *masses = array(k, 8);
     for (int64_t i = 0; i < p->n; i++)
         list[i] = i;
     fk_shard *shard;
-    CHECK(fk_shard_create(rows, p->k, grid, 0, team.threads, labels, totals, &shard) == FK_OK);
-    CHECK(fk_shard_batch(shard, &(fk_batch){list, p->n, centers, 0, next, NULL}, &team) == FK_OK);
+    CHECK(fk_shard_create(rows, k, grid, 0, team.threads, labels, totals, &shard) == FK_OK);
+    CHECK(fk_shard_batch(shard, &(fk_batch){list, p->n, centers, 0, means, masses}, &team) ==
+          FK_OK);
     check_labels(p, centers, labels);
-    check_means(p, labels, next);
-    CHECK(fk_bisect(rows, list, labels, p->n, p->k, &team, next, shares) == FK_OK);
-    for (int64_t j = 0; j < p->k; j++)
-        CHECK(shares[j] >= 0 && shares[j] <= 1 + 1e-12);
+    check_means(p, labels, means, 100);
+
+    const fk_survey s = {
+        list,        labels,        p->n, k, means, 5, array(2 * k * d, 8), array(2 * k, 8),
+        array(k, 8), array(p->n, 8)};
+    CHECK(fk_bisect(rows, &s, &team) == FK_OK);
+    for (int64_t i = 0; i < k * d; i++) {
+        const double *halves = s.halves + i / d * d + i, *parts = s.masses + i / d * 2;
+        CHECK(is_close(parts[0] * halves[0] + parts[1] * halves[d] + 1,
+                       masses[i / d] * means[i] + 1, 1e-11));
+    }
+
+    double inertia;
+    CHECK(fk_transfer_rows(rows, &(fk_partition){k, labels, means, masses}, 0, &team, &inertia) ==
+          FK_OK);
+    check_means(p, labels, means, 100);
+    CHECK(is_close(inertia, inertia_of(p, labels, means), 1e-9));
+    for (int64_t i = 0; i < p->n * k; i++) {
+        const int64_t own = labels[i / k], other = i % k;
+        const double w = p->weights ? p->weights[i / k] : 1, *x = p->values + i / k * d;
+        CHECK(other == own || w == 0 || masses[own] < 1.001 * w ||
+              squared(x, means + other * d, d) / (1 + w / masses[other]) >=
+                  squared(x, means + own * d, d) / (1 - w / masses[own]) * (1 - 1e-9));
+    }
+
+    double total = 0;
+    for (int64_t j = 0; j < k; j++)
+        total += masses[j];
+    CHECK(fk_merge_costs(means, masses, k, d, &team, s.gains) == FK_OK);
+    CHECK(fk_merge(means, masses, k, d, 1, false, &team) == FK_OK);
+    check_means(p, memset(labels, 0, (size_t)(4 * p->n)), means, 100);
+    CHECK(is_close(masses[0], total, 1e-12));
     fk_shard_destroy(shard);
-    free(list), free(labels), free(totals), free(next), free(shares);
+    free(list), free(labels), free(totals), free(means), free(masses);
+    free(s.halves), free(s.masses), free(s.gains), free(s.distances);
+}
+
+static void check_flatten(const problem *p) {
+    fk_matrix some = p->matrix;
+    const int64_t n = some.n = p->n < 40 ? p->n : 40;
+    double *flat = array(n * n, 8);
+    CHECK(fk_flatten(&some, false, &team, flat) == FK_OK);
+    for (int64_t i = 0; i < n * n; i++)
+        CHECK(is_close(squared(flat + i / n * n, flat + i % n * n, n) + 1,
+                       squared(p->values + i / n * p->d, p->values + i % n * p->d, p->d) + 1,
+                       1e-8));
+    free(flat);
 }
 
 static void check_fixed_centers(const problem *p, fk_method method, const double *centers) {
@@ -141,12 +195,6 @@ static void check_fixed_centers(const problem *p, fk_method method, const double
             sqrt(squared(p->values + i / p->k * p->d, centers + i % p->k * p->d, p->d));
         CHECK(wide ? is_close(((double *)distances)[i], exact, 1e-9)
                    : is_close(((float *)distances)[i], exact, 1e-4));
-    }
-    CHECK(p->k == 1 || fk_neighbours(centers, p->k, p->d, &team, labels) == FK_OK);
-    for (int64_t i = 0; p->k > 1 && i < p->k * p->k; i++) {
-        const double *own = centers + i / p->k * p->d;
-        CHECK(i / p->k == i % p->k || squared(own, centers + labels[i / p->k] * p->d, p->d) <=
-                                          squared(own, centers + i % p->k * p->d, p->d));
     }
     fk_model_destroy(model);
     free(labels), free(distances);
@@ -179,9 +227,9 @@ static void check_lloyd(const problem *p, fk_method method, int64_t groups, int6
                            1e-13));
         CHECK(fk_means(&grid, totals, p->k, false, now, &team, other, masses, &(fk_update){0}) ==
               FK_OK);
-        check_means(p, labels, other);
+        check_means(p, labels, other, 0);
     }
-    check_batch_and_split(p, rows, &grid, centers[0]);
+    check_start(p, rows, &grid, centers[0]);
     check_fixed_centers(p, method, centers[0]);
     fk_shard_destroy(shard);
     fk_rows_destroy(rows);
@@ -229,6 +277,7 @@ int main(void) {
                             variant % 6 == 2 ? 9000 : 1 << 30);
             }
             check_silhouette(&p);
+            check_flatten(&p);
             passed += failed == before;
             free((void *)p.matrix.data), free(p.values), free(p.weights);
         }

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from .._auto import breathe
+from .._breath import breathe
 from .._fit import prepare
 from .._lloyd import lloyd, small_gain
 from .._shard import LocalShard
@@ -81,7 +81,7 @@ def _coarse(rows: LocalShard, colors: Pixels, k: int) -> LocalShard:
 
 def _cluster(rows: LocalShard, colors: Pixels, k: int, rng: np.random.Generator) -> Floats:
     coarse = _coarse(rows, colors, k)
-    centers = breathe(coarse, plusplus(coarse, k, rng), rng, breaths=8 if k <= 128 else 4)
+    centers = breathe(coarse, plusplus(coarse, k, rng), 5 if k <= 128 else 2, rng).centers
     return lloyd(rows, centers, 24, small_gain(3e-4)).centers
 
 

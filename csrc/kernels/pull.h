@@ -1,0 +1,73 @@
+// Weighted sums of rows less a centre, for starts. They round, unlike totals, but keep a fixed
+// order and use no FMA, so every instruction set gives the same bits.
+//
+// Rows go FK_BUNCH at a time, since wide float64 sums do not fit the nearest cache.
+#pragma once
+
+#include "load.h"
+
+typedef struct {
+    const char *rows[FK_BUNCH];
+    int count; // the last row fills the other places
+} bunch;
+
+// `buffer` holds FK_BUNCH rows of float64.
+INLINE bunch view_bunch(fk_type type, const fk_matrix *matrix, fk_span span, int64_t first,
+                        double *buffer) {
+    bunch b = {.count = (int)fk_min(FK_BUNCH, span.count - first)};
+    UNROLL for (int i = 0; i < FK_BUNCH; i++) {
+        b.rows[i] = i == 0 || i < b.count ? view_row(type, matrix, fk_row_at(span, first + i),
+                                                     i ? buffer + i * matrix->d : buffer)
+                                          : b.rows[i - (i > 0)];
+    }
+    return b;
+}
+
+// For rows that are not in cache yet.
+INLINE void prefetch_bunch(const fk_matrix *matrix, fk_span span, int64_t first) {
+    for (int64_t i = first; i < first + FK_BUNCH; i++)
+        fk_prefetch_after(matrix, span, i);
+}
+
+INLINE vwide load_gap(fk_type type, const char *row, vwide center, int64_t column, int64_t count) {
+    const vwide x = load_wide(type, row, column, count);
+    return (vwide){x.low - center.low, x.high - center.high};
+}
+
+INLINE void add_gaps(fk_type type, int rows, const bunch *b, const double *factors,
+                     const double *center, double *sum, int64_t column, int64_t count) {
+    const vwide c = load_wide(FK_FLOAT64, center, column, count);
+    vwide added = {{0}, {0}};
+    UNROLL for (int i = 0; i < rows; i++) {
+        const vwide gap = load_gap(type, b->rows[i], c, column, count);
+        added = (vwide){added.low + factors[i] * gap.low, added.high + factors[i] * gap.high};
+    }
+    const vwide before = load_wide(FK_FLOAT64, sum, column, count);
+    store_wide(sum + column, (vwide){before.low + added.low, before.high + added.high}, count);
+}
+
+INLINE void pull_as(fk_type type, bool cold, const fk_matrix *shared, fk_span span,
+                    const double *shares, const double *center, void *buffer, double *sum) {
+    const fk_matrix matrix = *shared;
+    for (int64_t first = 0; first < span.count; first += FK_BUNCH) {
+        if (cold)
+            prefetch_bunch(&matrix, span, first);
+        const bunch b = view_bunch(type, &matrix, span, first, buffer);
+        double factors[FK_BUNCH];
+        UNROLL for (int i = 0; i < FK_BUNCH; i++) factors[i] = i < b.count ? shares[first + i] : 0;
+        if (b.count == 1)
+            BY_COLUMNS(matrix.d, add_gaps, type, 1, &b, factors, center, sum);
+        else
+            BY_COLUMNS(matrix.d, add_gaps, type, FK_BUNCH, &b, factors, center, sum);
+    }
+}
+
+static void add_rows(bool cold, const fk_matrix *matrix, fk_span span, const double *shares,
+                     const double *center, void *buffer, double *sum) {
+    BY_TYPE(fk_read_type(matrix), pull_as, cold, matrix, span, shares, center, buffer, sum);
+}
+
+static void pull(const fk_matrix *matrix, fk_span span, const double *shares, const double *center,
+                 void *buffer, double *sum) {
+    add_rows(span.list != NULL, matrix, span, shares, center, buffer, sum);
+}

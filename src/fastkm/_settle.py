@@ -1,0 +1,69 @@
+"""Two ways to settle centres that free the rows which Lloyd holds in place.
+
+A row pulls on its own centre, and so looks nearer to it than it is. Mini-batches forget that pull,
+and Hartigan's moves count it.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from ._shard import LocalShard
+from ._types import Floats, Indices, Labels
+
+_BATCH_ROWS = 8  # for each centre; with fewer, updating the centres takes most of the time
+_MOST_BATCHES, _LARGE_BATCH = 64, 4096  # a pass has more batches only if they stay this large
+LEAST_GAIN = 4e-4  # of the inertia, in a pass of moves; all later ones gain about as much again
+
+
+class Partition(NamedTuple):
+    centers: Floats
+    labels: Labels
+    weights: Floats
+    inertia: float
+
+
+def mini_batches(
+    rows: LocalShard, centers: Floats, dealt: Indices, memory: float, noise: float
+) -> tuple[Floats, Labels]:
+    """One pass over the dealt rows, which it sorts within each batch. Returns their labels too.
+
+    Small batches shake the centres out of shallow optima, but would drown faint clusters: the more
+    `noise`, the larger they are. Every old centre counts as `memory` batches of an average cluster.
+    Were it to count by its own size, a small cluster's centre would be noisier, and starve.
+    """
+    k = len(centers)
+    batches = max(2, int(len(dealt) / k / max(_BATCH_ROWS, noise / 3)))
+    batches = min(batches, max(_MOST_BATCHES, len(dealt) // _LARGE_BATCH))
+    size, prior = -(-len(dealt) // batches), memory * rows.weights_of(dealt).sum() / batches / k
+    run, labels = rows.batches(k, size), np.empty(len(dealt), np.int32)
+    for start in range(0, len(dealt), size):
+        batch = dealt[start : start + size]
+        batch.sort()
+        centers = run.batch(centers, batch, prior)
+        labels[start : start + size] = run.labels[: len(batch)]
+    return centers, labels
+
+
+def cool(
+    rows: LocalShard, centers: Floats, is_rough: bool, all_rows: int, noise: float, rng: Generator
+) -> Floats:
+    """Passes of mini-batches, with ever more memory. Rough centres get one more at first.
+
+    A noisy sample is slow to settle, so it gets more passes, which cost less than one on all rows.
+    """
+    more = int(min(all_rows // rows.n - 1, noise / 4))
+    for memory in [1] * is_rough + [2, 5] + [5] * more + [15, 50][:more]:
+        centers = mini_batches(rows, centers, rng.permutation(rows.n), memory, noise)[0]
+    return centers
+
+
+def hartigan(rows: LocalShard, centers: Floats, tol: float) -> Partition:
+    """One Lloyd step, and then moves of single rows, until a pass gains at most `tol`."""
+    run, masses = rows.batches(len(centers), rows.n), np.empty(len(centers))
+    means = run.batch(centers, np.arange(rows.n), 0, masses)
+    inertia = rows.rows.transfer(run.labels, means, masses, tol, rows.threads)
+    return Partition(means, run.labels, masses, inertia)
