@@ -1,4 +1,4 @@
-"""The MNIST download, against a server on this machine."""
+"""The harness is fair, and the MNIST download is checked, against a server on this machine."""
 
 import gzip
 import shutil
@@ -8,7 +8,8 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from benchmarks import datasets
+from benchmarks import datasets, harness
+from benchmarks.__main__ import main
 
 from .conftest import SHIPPED
 
@@ -44,3 +45,26 @@ def test_a_wrong_download_is_not_cached(mirror, tmp_path, content, cause):
     with pytest.raises(ValueError, match=cause):
         datasets.mnist_file(NAME, mirror)
     assert not list((tmp_path / "cache").iterdir())
+
+
+@pytest.mark.parametrize(("seeded", "seconds"), [(False, 2), (True, 4)])
+def test_slow_calls_get_an_untimed_warm_up_and_every_run(monkeypatch, seeded, seconds):
+    clock, calls, durations = [0], [], iter([1000, 7, 2, 3])
+
+    def call(data, seed):
+        calls.append((data, seed))
+        clock[0] += next(durations)
+
+    monkeypatch.setattr(harness.time, "perf_counter", lambda: clock[0])
+    case = harness.Case("", lambda: "all", {"peer": call}, seeded=seeded, shrink=lambda _: "some")
+    assert harness.measure(case, "peer").seconds == seconds
+    assert calls == [("some", 0), *(("all", seed * seeded) for seed in range(3))]
+
+
+@pytest.mark.parametrize(
+    ("option", "cause"), [("--keep-peers", "from another"), ("--only=geo", "every case")]
+)
+def test_only_one_whole_run_is_published(capsys, option, cause):
+    with pytest.raises(SystemExit):
+        main(["lloyd", "--write", option])
+    assert cause in capsys.readouterr().err
