@@ -15,20 +15,6 @@ INLINE void add_to(double *total, vdouble x) {
     store_vector(total, (vint)((vdouble)load_vector(total) + x));
 }
 
-INLINE void deposit(const double *rounders, int limbs, int64_t stride, vdouble rest, double *from,
-                    double *to, int64_t at) {
-    for (int limb = 0; limb < limbs; limb++, at += stride) {
-        // Deep limbs serve a few tiny values; most rows are done long before.
-        if (limb > 2 && !mask_greater_double(dabs(rest), (vdouble){0}))
-            return;
-        const vdouble part = limb + 1 < limbs ? (rest + rounders[limb]) - rounders[limb] : rest;
-        rest -= part;
-        add_to(to + at, part);
-        if (from)
-            add_to(from + at, -part);
-    }
-}
-
 typedef struct {
     const double *rounders;
     int limbs;
@@ -37,22 +23,48 @@ typedef struct {
     double *from, *to;
 } transfer;
 
-INLINE void move_vector(const transfer *t, vdouble x, int64_t column) {
-    if (t->weight != 1) {
-        const vdouble product = x * t->weight, error = dfma(x, splat_double(t->weight), -product);
-        if (mask_greater_double(dabs(error), (vdouble){0}))
-            deposit(t->rounders, t->limbs, t->stride, error, t->from, t->to, column);
-        x = product;
+INLINE bool any_nonzero(int vectors, const vdouble *x) {
+    return mask_greater_double(dabs(x[0]) + dabs(x[vectors - 1]), (vdouble){0});
+}
+
+// Each limb waits for the one before, so two vectors go side by side.
+INLINE void deposit(const transfer *t, int vectors, vdouble *rest, int64_t at) {
+    for (int limb = 0; limb < t->limbs; limb++, at += t->stride) {
+        // Deep limbs serve a few tiny values; most rows are done long before.
+        if (limb > 2 && !any_nonzero(vectors, rest))
+            return;
+        const double rounder = t->rounders[limb];
+        UNROLL for (int i = 0; i < vectors; i++) {
+            const vdouble part = limb + 1 < t->limbs ? (rest[i] + rounder) - rounder : rest[i];
+            rest[i] -= part;
+            add_to(t->to + at + i * DOUBLE_LANES, part);
+            if (t->from)
+                add_to(t->from + at + i * DOUBLE_LANES, -part);
+        }
     }
-    deposit(t->rounders, t->limbs, t->stride, x, t->from, t->to, column);
+}
+
+INLINE void move_vectors(const transfer *shared, int vectors, vwide values, int64_t column) {
+    const transfer t = *shared;
+    vdouble x[2] = {values.low, values.high}, errors[2];
+    if (t.weight != 1) {
+        UNROLL for (int i = 0; i < vectors; i++) {
+            errors[i] = dfma(x[i], splat_double(t.weight), -(x[i] * t.weight));
+            x[i] *= t.weight;
+        }
+        if (any_nonzero(vectors, errors))
+            deposit(&t, vectors, errors, column);
+    }
+    deposit(&t, vectors, x, column);
 }
 
 INLINE void move_columns(fk_type type, const char *row, const transfer *t, int64_t column,
                          int64_t count) {
     const vwide x = load_wide(type, row, column, count);
-    move_vector(t, x.low, column);
     if (count > DOUBLE_LANES)
-        move_vector(t, x.high, column + DOUBLE_LANES);
+        move_vectors(t, 2, x, column);
+    else
+        move_vectors(t, 1, x, column);
 }
 
 // Most rows have no weight and need two limbs. Constants take the branches out of their loop.
