@@ -159,8 +159,8 @@ typedef struct {
     double *masses;       // out, unless NULL: with the prior
 } fk_batch;
 
-// A mini-batch step: labels[i] becomes that of the i-th row listed, and the totals are not used.
-// A shard runs batches or steps, never both.
+// A mini-batch step: labels[i] becomes that of the i-th row listed.
+// A shard runs batches or steps, never both. For batches, its grid and totals may be NULL.
 fk_status fk_shard_batch(fk_shard *shard, const fk_batch *batch, fk_team *team);
 
 // ---- Fixed centres ----

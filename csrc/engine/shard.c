@@ -20,6 +20,7 @@ struct fk_shard {
     fk_arena arena;
     fk_rows *rows;
     int64_t k, groups;
+    int threads;
     bool screen; // is tried first
     int32_t *labels;
     fk_accumulator sums;
@@ -37,8 +38,9 @@ fk_status fk_shard_create(fk_rows *rows, int64_t k, const fk_grid *grid, int64_t
     *shard = (fk_shard){.arena = arena, .rows = rows, .k = k, .groups = groups, .labels = labels};
     shard->screen = fk_prefers_screen(rows->method, matrix->d, k, true);
     const fk_team team = {.threads = threads};
-    threads = fk_threads_for(&team, fk_dense_cost(matrix->n, k, matrix->d, shard->screen));
-    fk_init_accumulator(&shard->sums, &shard->arena, grid, k, threads, totals);
+    shard->threads = fk_threads_for(&team, fk_dense_cost(matrix->n, k, matrix->d, shard->screen));
+    if (grid)
+        fk_init_accumulator(&shard->sums, &shard->arena, grid, k, shard->threads, totals);
     if (!shard->arena.failed)
         return FK_OK;
     fk_shard_destroy(shard);
@@ -71,7 +73,7 @@ static fk_status make_plan(fk_shard *shard, bool screen, bool steps, int64_t cou
     *p = (plan){0};
     const int64_t groups = steps ? affordable_groups(shard, screen) : fk_cache_groups(k, d, screen);
     p->book = fk_allocate_codebook(&p->arena, k, d, screen, groups);
-    p->workspace = fk_allocate_workspace(&p->arena, &p->book, count, shard->sums.threads);
+    p->workspace = fk_allocate_workspace(&p->arena, &p->book, count, shard->threads);
     if (steps) {
         const int64_t row_bytes = 4 * (p->book.groups + 1);
         p->bounded = fk_min(count, shard->rows->spare_bytes / row_bytes);

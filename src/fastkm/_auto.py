@@ -53,8 +53,8 @@ def _search(rows: LocalShard, k: int, all_rows: int, rng: Generator) -> Floats:
         best = breathe(stand_in, centers, min(budget // count, 8 + k), rng)
         centers = best.centers
 
-    gain = max(np.median(best.gains), np.median(found.gains))  # cells hide the rows' noise
-    touch = np.median(best.merges) < APART * gain
+    gain = max(best.median_gain, found.median_gain)  # cells hide the rows' noise
+    touch = best.merges[len(best.merges) // 2] < APART * gain
     if touch and stand_in is not rows:
         centers = cool(rows, centers, stand_in is not None, all_rows, found.noise, rng)
     to_the_end = all_rows <= min(_SMALL_ROWS, 3 * spare_rows)

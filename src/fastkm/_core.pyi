@@ -56,7 +56,9 @@ class Rows:
 class Shard:
     labels: Labels
     totals: Floats
-    def __init__(self, rows: Rows, k: int, grid: Grid, labels: Labels, threads: int) -> None: ...
+    def __init__(
+        self, rows: Rows, k: int, grid: Grid | None, labels: Labels, threads: int
+    ) -> None: ...
     def step(self, centers: Floats) -> int: ...
     def batch(
         self, centers: Floats, rows: Indices, prior: float, masses: Floats | None = None

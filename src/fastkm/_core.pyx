@@ -255,9 +255,10 @@ cdef class Shard:
     def __init__(self, Rows rows, int64_t k, Grid grid, labels, int threads):
         self.rows, self.labels, self.threads = rows, labels, threads
         self.size = k * rows.matrix.d
-        self.totals = aligned(zeros, k, grid.grid.width)
-        check(fk_shard_create(rows.rows, k, &grid.grid, forced_groups, threads,
-                              ints(labels, len(labels)), doubles(self.totals, 0), &self.shard))
+        self.totals = None if grid is None else aligned(zeros, k, grid.grid.width)
+        check(fk_shard_create(rows.rows, k, NULL if grid is None else &grid.grid, forced_groups,
+                              threads, ints(labels, len(labels)), doubles(self.totals, 0),
+                              &self.shard))
 
     def __dealloc__(self):
         fk_shard_destroy(self.shard)

@@ -235,7 +235,7 @@ class LocalShard(ArrayShard):
 
     def batches(self, k: int, size: int) -> _core.Shard:
         """A run of mini-batch steps, each on at most `size` rows."""
-        return _core.Shard(self.rows, k, self.grid, np.zeros(size, np.int32), self.threads)
+        return _core.Shard(self.rows, k, None, np.zeros(size, np.int32), self.threads)
 
     def step(self, centers: Floats) -> int:
         self._centers, self._inertia = centers, -1.0

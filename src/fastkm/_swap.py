@@ -17,7 +17,7 @@ from ._shard import LocalShard
 from ._types import Floats, Indices, Labels
 
 _FAR_ROWS = 32  # are always tried, since a far cluster may pay where no one of its rows does
-_CLEAR = 5  # times a merge's cost and the median split's gain, which is what mere noise earns
+_CLEAR = 5  # a split's gain, over both a merge's cost and the median gain
 _MOST_REPEATS = 8
 
 
@@ -36,7 +36,13 @@ class Survey(NamedTuple):
     @property
     def noise(self) -> float:
         """The inertia over what splits would gain: about the number of directions that it fills."""
-        return float(np.nan_to_num(self.costs.sum() / self.gains.sum()))
+        ratio = float(self.costs.sum() / self.gains.sum())
+        return ratio if ratio < np.inf else 0
+
+    @property
+    def median_gain(self) -> float:
+        """What splitting mere noise earns, where most clusters are whole."""
+        return float(np.sort(self.gains)[(len(self.gains) - 1) // 2])
 
 
 def survey(
@@ -63,7 +69,7 @@ def reshape(
         found = survey(rows, *mini_batches(rows, centers, dealt, 1, noise), dealt, rng)
         centers = swap(rows, found, min(k, have + max(have // 2, min(have, 8))), rng)
         merge = found.merges[: 1 + max(0, have - k)].max(initial=0)
-        is_clear = found.gains.max() > _CLEAR * max(merge, np.median(found.gains))
+        is_clear = found.gains.max() > _CLEAR * max(merge, found.median_gain)
         noise, repeats = found.noise, repeats - (len(centers) == k)
         if len(centers) == k and not (is_clear and repeats):
             return centers, found

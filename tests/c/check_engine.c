@@ -119,16 +119,15 @@ static double inertia_of(const problem *p, const int32_t *labels, const double *
 }
 
 // The halves of each cluster make up the whole, and no row is left that should change cluster.
-static void check_start(const problem *p, fk_rows *rows, const fk_grid *grid,
-                        const double *centers) {
+static void check_start(const problem *p, fk_rows *rows, const double *centers) {
     const int64_t k = p->k, d = p->d;
     int64_t *list = array(p->n, 8);
     int32_t *labels = array(p->n, 4);
-    double *totals = array(k * grid->width, 8), *means = array(k * d, 8), *masses = array(k, 8);
+    double *means = array(k * d, 8), *masses = array(k, 8);
     for (int64_t i = 0; i < p->n; i++)
         list[i] = i;
     fk_shard *shard;
-    CHECK(fk_shard_create(rows, k, grid, 0, team.threads, labels, totals, &shard) == FK_OK);
+    CHECK(fk_shard_create(rows, k, NULL, 0, team.threads, labels, NULL, &shard) == FK_OK);
     CHECK(fk_shard_batch(shard, &(fk_batch){list, p->n, centers, 0, means, masses}, &team) ==
           FK_OK);
     check_labels(p, centers, labels);
@@ -165,7 +164,7 @@ static void check_start(const problem *p, fk_rows *rows, const fk_grid *grid,
     check_means(p, memset(labels, 0, (size_t)(4 * p->n)), means, 100);
     CHECK(is_close(masses[0], total, 1e-12));
     fk_shard_destroy(shard);
-    free(list), free(labels), free(totals), free(means), free(masses);
+    free(list), free(labels), free(means), free(masses);
     free(s.halves), free(s.masses), free(s.gains), free(s.distances);
 }
 
@@ -229,7 +228,7 @@ static void check_lloyd(const problem *p, fk_method method, int64_t groups, int6
               FK_OK);
         check_means(p, labels, other, 0);
     }
-    check_start(p, rows, &grid, centers[0]);
+    check_start(p, rows, centers[0]);
     check_fixed_centers(p, method, centers[0]);
     fk_shard_destroy(shard);
     fk_rows_destroy(rows);
