@@ -24,7 +24,7 @@ _SPARE_WORK = 7e7  # products that any fit can spare: a few milliseconds
 _LEAST_CELLS, _MOST_CELLS = 14, 64  # for each centre
 _FEW_ROWS = 8  # for each centre and column; with more, a row's pull on its centre is too weak
 _CREEP = 2e-5  # a step's gain; where clusters touch, Lloyd has far to go at `fit`'s own `tol`
-_SMALL_ROWS = 10_000
+_SMALL_ROWS = 10_000  # up to here, cheap problems run to a fixed point
 
 
 def auto_start(shard: Shard, k: int, rng: Generator) -> Floats:
@@ -44,7 +44,7 @@ def _search(rows: LocalShard, k: int, all_rows: int, rng: Generator) -> Floats:
     centers, found = reshape(rows, centers, k, rows.n, grown.noise, rng)
 
     # Together, the breaths may cost what one would on all the rows. That sets how many cells.
-    spare_rows = _SPARE_WORK / ((k + 96) * (rows.d + 32))
+    spare_rows = _SPARE_WORK / ((k + 96) * (rows.d + 32))  # a row's products, with overheads
     budget = int(all_rows + spare_rows)
     count = min(budget // (8 + k // 2), _MOST_CELLS * k)
     best, stand_in = found, None

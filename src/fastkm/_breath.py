@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ._core import MAX_VALUE
-from ._settle import LEAST_GAIN, hartigan
+from ._settle import LEAST_GAIN, hartigan, step
 from ._shard import LocalShard
 from ._swap import Survey, draw_costly, merge_down, survey, swap
 from ._types import Floats
@@ -39,19 +39,15 @@ def cells(rows: LocalShard, found: Survey, count: int, rng: Generator) -> LocalS
 
     A cell's own scatter is the same in any cluster, so what the cells gain, the rows gain too.
     """
-    k, order = (
-        len(found.centers),
-        np.argsort(found.labels.astype(np.min_scalar_type(len(found.centers))), kind="stable"),
-    )
+    k = len(found.centers)
+    order = np.argsort(found.labels.astype(np.min_scalar_type(k)), kind="stable")  # a radix sort
     members, labels, costs = found.rows[order], found.labels[order], found.costs[order]
     places = draw_costly(np.nan_to_num(costs / np.bincount(labels, costs)[labels]), count, rng)
     seeds = np.concatenate([found.centers, rows.take(members[places])])
     owners = np.concatenate([np.arange(k), labels[places]])
-    owners[np.setdiff1d(np.arange(k, len(seeds)), distinct_rows(seeds)[0], True)] = -1
+    owners[np.setdiff1d(np.arange(k, len(seeds)), distinct_rows(seeds)[0], True)] = -1  # copies
     ends, weights = np.searchsorted(labels, np.arange(k + 1)), np.zeros(len(seeds))
     for label in np.flatnonzero(np.diff(ends)):
         own, some = np.flatnonzero(owners == label), members[ends[label] : ends[label + 1]]
-        found_weights = np.empty(len(own))
-        seeds[own] = rows.batches(len(own), len(some)).batch(seeds[own], some, 0, found_weights)
-        weights[own] = found_weights
+        seeds[own], _, weights[own] = step(rows, seeds[own], some)
     return rows.like(seeds[weights > 0].clip(-MAX_VALUE, MAX_VALUE), weights[weights > 0])

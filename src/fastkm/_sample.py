@@ -20,18 +20,9 @@ _MOST_VALUES = 2**26
 
 def working_rows(shard: Shard, k: int, rng: np.random.Generator) -> LocalShard:
     """All the rows, or enough of them to place k centres."""
-    wanted = max(_LEAST_ROWS, _ROWS_PER_CENTER * k)
-    size = max(min(wanted, _MOST_VALUES // shard.d), 16 * k)
+    size = max(min(max(_LEAST_ROWS, _ROWS_PER_CENTER * k), _MOST_VALUES // shard.d), 16 * k)
     if shard.n <= 2 * size:
-        rows = sample(shard, size, rng)
-        # A start reads rows in random order, which is several times slower down the columns.
-        is_scattered = rows.d > 1 and rows.matrix.strides[1] != rows.matrix.itemsize
-        fits = 2 * rows.matrix.nbytes <= rows.memory_limit
-        return (
-            rows.like(np.ascontiguousarray(rows.matrix), rows.weights)
-            if is_scattered and fits
-            else rows
-        )
+        return sample(shard, size, rng).by_rows()
     few = sample(shard, max(2048, 8 * k), rng)
     centers = plusplus(few, k, rng)
     few.begin(k)

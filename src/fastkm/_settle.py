@@ -16,7 +16,7 @@ from ._types import Floats, Indices, Labels
 
 _BATCH_ROWS = 8  # for each centre; with fewer, updating the centres takes most of the time
 _MOST_BATCHES, _LARGE_BATCH = 64, 4096  # a pass has more batches only if they stay this large
-LEAST_GAIN = 4e-4  # of the inertia, in a pass of moves; all later ones gain about as much again
+LEAST_GAIN = 4e-4  # of the inertia, for which another pass of moves is worth its time
 
 
 class Partition(NamedTuple):
@@ -61,9 +61,14 @@ def cool(
     return centers
 
 
+def step(rows: LocalShard, centers: Floats, some: Indices) -> tuple[Floats, Labels, Floats]:
+    """A Lloyd step on some rows, without bounds or exact sums: means, labels and weights."""
+    run, weights = rows.batches(len(centers), len(some)), np.empty(len(centers))
+    return run.batch(centers, some, 0, weights), run.labels, weights
+
+
 def hartigan(rows: LocalShard, centers: Floats, tol: float) -> Partition:
-    """One Lloyd step, and then moves of single rows, until a pass gains at most `tol`."""
-    run, masses = rows.batches(len(centers), rows.n), np.empty(len(centers))
-    means = run.batch(centers, np.arange(rows.n), 0, masses)
-    inertia = rows.rows.transfer(run.labels, means, masses, tol, rows.threads)
-    return Partition(means, run.labels, masses, inertia)
+    """One step, and then moves of single rows, until a pass gains at most `tol` of the inertia."""
+    means, labels, weights = step(rows, centers, np.arange(rows.n))
+    inertia = rows.rows.transfer(labels, means, weights, tol, rows.threads)
+    return Partition(means, labels, weights, inertia)

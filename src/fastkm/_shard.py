@@ -226,6 +226,13 @@ class LocalShard(ArrayShard):
         labels = np.full(self.n, -1, np.int32) if renumber is None else renumber[self.labels()]
         self._run = _core.Shard(self.rows, k, self.grid, labels, self.threads)
 
+    def by_rows(self) -> LocalShard:
+        """These rows, or a row-major copy if one fits: columns are slow to read in random order."""
+        in_order = self.d == 1 or self.matrix.strides[1] == self.matrix.itemsize
+        if in_order or 2 * self.matrix.nbytes > self.memory_limit:
+            return self
+        return self.like(np.ascontiguousarray(self.matrix), self.weights)
+
     def flattened(self) -> LocalShard:
         """These rows in n columns. Their distances keep their proportions."""
         values = self.take(np.arange(self.n)) if self.unit else self.matrix

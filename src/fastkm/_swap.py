@@ -60,7 +60,8 @@ def reshape(
 ) -> tuple[Floats, Survey]:
     """Rounds of mini-batches and swaps, each on `hand` rows for each centre.
 
-    They end when there are k centres, and none clearly served two clusters.
+    The centres double up to 16, and then grow by half. The rounds end when there are k, and none
+    clearly served two clusters.
     """
     repeats = _MOST_REPEATS
     while True:
@@ -68,7 +69,7 @@ def reshape(
         dealt = rng.choice(rows.n, min(rows.n, hand * max(have, 16)), replace=False)
         found = survey(rows, *mini_batches(rows, centers, dealt, 1, noise), dealt, rng)
         centers = swap(rows, found, min(k, have + max(have // 2, min(have, 8))), rng)
-        merge = found.merges[: 1 + max(0, have - k)].max(initial=0)
+        merge = found.merges[: 1 + max(0, have - k)].max(initial=0)  # the first that is not forced
         is_clear = found.gains.max() > _CLEAR * max(merge, found.median_gain)
         noise, repeats = found.noise, repeats - (len(centers) == k)
         if len(centers) == k and not (is_clear and repeats):
