@@ -77,7 +77,7 @@ def cases() -> Iterator[Case]:
     case = partial(Case, runs=SEEDS, seeded=True, shrink=datasets.twentieth)
     for name, k in WORKLOADS:
         contenders = {label: partial(run, k) for label, run in CONTENDERS.items()}
-        if k > 100:  # it takes over ten times as long as e-means, and the suite would take twice
+        if k > 100:  # there it is far behind e-means, and would add minutes
             del contenders["intelex"]
         yield case(f"{name}, k = {k}", partial(datasets.load, name), contenders, inertia)
     spherical = {
