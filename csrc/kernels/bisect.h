@@ -8,7 +8,7 @@
 #define LEAST_AXIS_ROWS 128 // and a quarter of the columns, since wide noise hides the axis
 #define MOST_AXIS_ROWS 1024
 #define START_ROWS 16 // from a single row, the axis would only peel that row's kind off
-#define POWER_STEPS 2
+#define POWER_STEPS 1 // a second gained nothing on the quality suite
 #define CUT_STEPS 4
 #define SIDE_ROWS 16 // take their sides at a time, and are still in cache to be added up
 

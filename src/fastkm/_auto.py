@@ -55,10 +55,13 @@ def _search(rows: LocalShard, k: int, all_rows: int, rng: Generator) -> Floats:
 
     gain = max(best.median_gain, found.median_gain)  # cells hide the rows' noise
     touch = best.merges[len(best.merges) // 2] < APART * gain
+    is_few = rows.n < _FEW_ROWS * k * rows.d
     if touch and stand_in is not rows:
-        centers = cool(rows, centers, stand_in is not None, all_rows, found.noise, rng)
+        # Without breaths the problem is large, and Hartigan's moves can replace the last pass.
+        memories = [1, 2, 5] if stand_in else [2] if is_few else [2, 5]
+        centers = cool(rows, centers, memories, all_rows, found.noise, rng)
     to_the_end = all_rows <= min(_SMALL_ROWS, 3 * spare_rows)
-    if rows.n < _FEW_ROWS * k * rows.d:
+    if is_few:
         return hartigan(rows, centers, 0 if to_the_end else LEAST_GAIN).centers
     if to_the_end or touch:
         return lloyd(rows, centers, 1000, small_gain(0 if to_the_end else _CREEP)).centers

@@ -10,7 +10,6 @@ from ._settle import LEAST_GAIN, hartigan, step
 from ._shard import LocalShard
 from ._swap import Survey, draw_costly, merge_down, survey, swap
 from ._types import Floats
-from ._update import distinct_rows
 
 _DOUBT = 0.6  # the most noise on a log scale; without any, a failed breath would come again
 APART = 10  # a merge's cost over a split's gain; rows without any gap reach 8, in one column
@@ -26,9 +25,9 @@ def breathe(rows: LocalShard, centers: Floats, breaths: int, rng: Generator) -> 
         # Small breaths mend one place, and deep ones leave a poor layout: every scale gets a turn.
         more, doubt = k + 2 + int((2 + k / 2) ** rng.random()), _DOUBT * rng.random()
         unsure = found._replace(gains=found.gains * rng.lognormal(0, doubt, k), merges=np.empty(0))
-        grown = hartigan(rows, swap(rows, unsure, more, rng), 10 * LEAST_GAIN)
-        weights = grown.weights * rng.lognormal(0, doubt, more)
-        tried = hartigan(rows, merge_down(rows, grown.centers, weights, k), LEAST_GAIN)
+        grown, _, weights = step(rows, swap(rows, unsure, more, rng), every_row)
+        weights *= rng.lognormal(0, doubt, more)
+        tried = hartigan(rows, merge_down(rows, grown, weights, k), LEAST_GAIN)
         if tried.inertia < best.inertia:
             best, found = tried, survey(rows, tried.centers, tried.labels, every_row, rng)
     return found
@@ -45,7 +44,8 @@ def cells(rows: LocalShard, found: Survey, count: int, rng: Generator) -> LocalS
     places = draw_costly(np.nan_to_num(costs / np.bincount(labels, costs)[labels]), count, rng)
     seeds = np.concatenate([found.centers, rows.take(members[places])])
     owners = np.concatenate([np.arange(k), labels[places]])
-    owners[np.setdiff1d(np.arange(k, len(seeds)), distinct_rows(seeds)[0], True)] = -1  # copies
+    keys = (seeds[k:] * rng.random(rows.d)).sum(axis=1)  # equal only for copies, which would tie
+    owners[k:][np.bincount(np.unique(keys, return_index=True)[1], minlength=count) == 0] = -1
     ends, weights = np.searchsorted(labels, np.arange(k + 1)), np.zeros(len(seeds))
     for label in np.flatnonzero(np.diff(ends)):
         own, some = np.flatnonzero(owners == label), members[ends[label] : ends[label + 1]]

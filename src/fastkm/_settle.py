@@ -16,7 +16,7 @@ from ._types import Floats, Indices, Labels
 
 _BATCH_ROWS = 8  # for each centre; with fewer, updating the centres takes most of the time
 _MOST_BATCHES, _LARGE_BATCH = 64, 4096  # a pass has more batches only if they stay this large
-LEAST_GAIN = 4e-4  # of the inertia, for which another pass of moves is worth its time
+LEAST_GAIN = 5e-4  # of the inertia, for which another pass of moves is worth its time
 
 
 class Partition(NamedTuple):
@@ -49,14 +49,19 @@ def mini_batches(
 
 
 def cool(
-    rows: LocalShard, centers: Floats, is_rough: bool, all_rows: int, noise: float, rng: Generator
+    rows: LocalShard,
+    centers: Floats,
+    memories: list[int],
+    all_rows: int,
+    noise: float,
+    rng: Generator,
 ) -> Floats:
-    """Passes of mini-batches, with ever more memory. Rough centres get one more at first.
+    """A pass of mini-batches with each memory in turn.
 
     A noisy sample is slow to settle, so it gets more passes, which cost less than one on all rows.
     """
     more = int(min(all_rows // rows.n - 1, noise / 4))
-    for memory in [1] * is_rough + [2, 5] + [5] * more + [15, 50][:more]:
+    for memory in memories + [5] * more + [15, 50][:more]:
         centers = mini_batches(rows, centers, rng.permutation(rows.n), memory, noise)[0]
     return centers
 
