@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.random import Generator
 
-from ._breath import APART, breathe, cells
+from ._breath import breathe, cells, clusters_touch
 from ._lloyd import lloyd, small_gain
 from ._sample import working_rows
 from ._settle import LEAST_GAIN, cool, hartigan
@@ -46,15 +46,14 @@ def _search(rows: LocalShard, k: int, all_rows: int, rng: Generator) -> Floats:
     # Together, the breaths may cost what one would on all the rows. That sets how many cells.
     spare_rows = _SPARE_WORK / ((k + 96) * (rows.d + 32))  # a row's products, with overheads
     budget = int(all_rows + spare_rows)
-    count = min(budget // (8 + k // 2), _MOST_CELLS * k)
+    count = min(budget // (8 + k // 2), _MOST_CELLS * max(k, 16))
     best, stand_in = found, None
     if count >= min(_LEAST_CELLS * k, rows.n / 2):
         stand_in = cells(rows, found, count, rng) if rows.n > 2 * count else rows
         best = breathe(stand_in, centers, min(budget // count, 8 + k), rng)
         centers = best.centers
 
-    gain = max(best.median_gain, found.median_gain)  # cells hide the rows' noise
-    touch = best.merges[len(best.merges) // 2] < APART * gain
+    touch = clusters_touch(best, max(best.median_gain, found.median_gain))  # cells hide noise
     is_few = rows.n < _FEW_ROWS * k * rows.d
     if touch and stand_in is not rows:
         # Without breaths the problem is large, and Hartigan's moves can replace the last pass.

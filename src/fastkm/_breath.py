@@ -12,7 +12,12 @@ from ._swap import Survey, draw_costly, merge_down, survey, swap
 from ._types import Floats
 
 _DOUBT = 0.6  # the most noise on a log scale; without any, a failed breath would come again
-APART = 10  # a merge's cost over a split's gain; rows without any gap reach 8, in one column
+_APART = 10  # a merge's cost over a split's gain; rows without any gap reach 8, in one column
+
+
+def clusters_touch(found: Survey, gain: float) -> bool:
+    """Whether a typical cluster is near enough to the next, given what a split typically gains."""
+    return len(found.merges) > 0 and bool(found.merges[len(found.merges) // 2] < _APART * gain)
 
 
 def breathe(rows: LocalShard, centers: Floats, breaths: int, rng: Generator) -> Survey:
@@ -20,12 +25,16 @@ def breathe(rows: LocalShard, centers: Floats, breaths: int, rng: Generator) -> 
     k, every_row, best = len(centers), np.arange(rows.n), hartigan(rows, centers, LEAST_GAIN)
     found = survey(rows, best.centers, best.labels, every_row, rng)
     for _ in range(breaths):
-        if found.merges.min(initial=np.inf) >= APART * found.gains.max():
+        if found.merges.min(initial=np.inf) >= _APART * found.gains.max():
             break
         # Small breaths mend one place, and deep ones leave a poor layout: every scale gets a turn.
         more, doubt = k + 2 + int((2 + k / 2) ** rng.random()), _DOUBT * rng.random()
         unsure = found._replace(gains=found.gains * rng.lognormal(0, doubt, k), merges=np.empty(0))
-        grown, _, weights = step(rows, swap(rows, unsure, more, rng), every_row)
+        grown = swap(rows, unsure, more, rng)
+        if clusters_touch(found, found.median_gain):
+            grown, _, weights, _ = hartigan(rows, grown, 10 * LEAST_GAIN)
+        else:  # one step settles them
+            grown, _, weights = step(rows, grown, every_row)
         weights *= rng.lognormal(0, doubt, more)
         tried = hartigan(rows, merge_down(rows, grown, weights, k), LEAST_GAIN)
         if tried.inertia < best.inertia:
