@@ -45,10 +45,12 @@ def _search(rows: LocalShard, k: int, all_rows: int, rng: Generator) -> Floats:
 
     # Together, the breaths may cost what one would on all the rows. That sets how many cells.
     spare_rows = _SPARE_WORK / ((k + 96) * (rows.d + 32))  # a row's products, with overheads
-    budget = int(all_rows + spare_rows)
-    count = min(budget // (8 + k // 2), _MOST_CELLS * max(k, 16))
+    budget, breaths = int(all_rows + spare_rows), 8 + k // 2
     best, stand_in = found, None
-    if count >= min(_LEAST_CELLS * k, rows.n / 2):
+    if budget // breaths >= min(_LEAST_CELLS * k, rows.n / 2):
+        if clusters_touch(found, found.median_gain):  # then it takes finer cells to rank layouts
+            budget *= 2
+        count = min(budget // breaths, _MOST_CELLS * max(k, 16))
         stand_in = cells(rows, found, count, rng) if rows.n > 2 * count else rows
         best = breathe(stand_in, centers, min(budget // count, 8 + k), rng)
         centers = best.centers

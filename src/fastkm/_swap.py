@@ -18,6 +18,7 @@ from ._types import Floats, Indices, Labels
 
 _FAR_ROWS = 32  # are always tried, since a far cluster may pay where no one of its rows does
 _CLEAR = 5  # a split's gain, over both a merge's cost and the median gain
+_LEAST_HALF = 4  # rows
 _MOST_REPEATS = 8
 
 
@@ -70,7 +71,9 @@ def reshape(
         found = survey(rows, *mini_batches(rows, centers, dealt, 1, noise), dealt, rng)
         centers = swap(rows, found, min(k, have + max(have // 2, min(have, 8))), rng)
         merge = found.merges[: 1 + max(0, have - k)].max(initial=0)  # the first that is not forced
-        is_clear = found.gains.max() > _CLEAR * max(merge, found.median_gain)
+        # Each new hand has new outliers, so a split that peels off a row or two says nothing.
+        is_whole = found.weights.min(axis=1) >= _LEAST_HALF * found.weights.sum() / len(dealt)
+        is_clear = (found.gains[is_whole] > _CLEAR * max(merge, found.median_gain)).any()
         noise, repeats = found.noise, repeats - (len(centers) == k)
         if len(centers) == k and not (is_clear and repeats):
             return centers, found
