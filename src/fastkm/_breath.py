@@ -30,11 +30,11 @@ def breathe(rows: LocalShard, centers: Floats, breaths: int, rng: Generator) -> 
         # Small breaths mend one place, and deep ones leave a poor layout: every scale gets a turn.
         more, doubt = k + 2 + int((2 + k / 2) ** rng.random()), _DOUBT * rng.random()
         unsure = found._replace(gains=found.gains * rng.lognormal(0, doubt, k), merges=np.empty(0))
-        grown = swap(rows, unsure, more, rng)
         if clusters_touch(found, found.median_gain):
-            grown, _, weights, _ = hartigan(rows, grown, 10 * LEAST_GAIN)
-        else:  # one step settles them
-            grown, _, weights = step(rows, grown, every_row)
+            grown, _, weights, _ = hartigan(rows, swap(rows, unsure, more, rng), 10 * LEAST_GAIN)
+        else:  # whole groups are at stake: costly rows find them, and merges need little doubt
+            grown = swap(rows, unsure._replace(gains=np.zeros(k)), more, rng)
+            (grown, _, weights), doubt = step(rows, grown, every_row), doubt / 3
         weights *= rng.lognormal(0, doubt, more)
         tried = hartigan(rows, merge_down(rows, grown, weights, k), LEAST_GAIN)
         if tried.inertia < best.inertia:
