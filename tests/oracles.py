@@ -50,3 +50,12 @@ def assert_same_bits(a, b):
 def clustered(rng, n, d, dtype=np.float64, blobs=8):
     X = rng.normal(size=(blobs, d))[rng.integers(blobs, size=n)] + rng.normal(size=(n, d))
     return (X * 25 + 128).clip(0, 255).astype(dtype) if dtype == np.uint8 else X.astype(dtype)
+
+
+def cheapest_moves(X, weights, labels, centers):
+    """For each row with company, the least that joining costs over what leaving gains."""
+    ratios = weights[:, None] / np.bincount(labels, weights)
+    own, shared = labels[:, None] == np.arange(len(centers)), np.bincount(labels)[labels] > 1
+    own, ratios = own[shared], ratios[shared]
+    costs = deciding_distances(X[shared], centers) / np.where(own, 1 - ratios, 1 + ratios)
+    return np.where(own, np.inf, costs).min(axis=1) / costs[own]

@@ -10,7 +10,7 @@ from sklearn.metrics import adjusted_rand_score
 import fastkm
 from benchmarks.problems import MADE_UP, PLANTED, planted
 
-from .oracles import assert_exact, assert_same_bits, clustered
+from .oracles import assert_exact, assert_same_bits, cheapest_moves, clustered
 
 _first_results = {}
 
@@ -106,6 +106,25 @@ def test_the_same_bits_by_every_method_type_and_layout(engine, metric, n, d, k):
     assert_same_bits(_first_results.setdefault((metric, n), result), result)
     other = fastkm.fit(np.asfortranarray(X, float), k, n_threads=3, memory_limit=0, **options)
     assert_same_bits(other, result)
+
+
+@pytest.mark.parametrize(("n", "d", "most_values"), [(40, 5000, 40 * 40), (30_000, 6, 1100 * 6)])
+def test_breaths_work_on_a_small_stand_in(monkeypatch, n, d, most_values):
+    sizes, breathe = [], fastkm._auto.breathe
+
+    def watched(rows, *rest):
+        sizes.append(rows.matrix.size)
+        return breathe(rows, *rest)
+
+    monkeypatch.setattr(fastkm._auto, "breathe", watched)
+    fastkm.fit(np.random.default_rng(0).random((n, d)), 5)
+    assert 0 < max(sizes) <= most_values
+
+
+def test_no_single_row_should_move_where_rows_are_few():
+    X = np.random.default_rng(0).normal(size=(600, 80))
+    result = fastkm.fit(X, 30)
+    assert cheapest_moves(X, np.ones(600), result.labels, result.centers).min() >= 1
 
 
 def test_a_noisy_sample_is_cooled_until_few_full_steps_are_left():

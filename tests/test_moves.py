@@ -12,7 +12,7 @@ from fastkm._fit import prepare
 from fastkm._settle import hartigan
 from fastkm._swap import survey
 
-from .oracles import clustered, deciding_distances
+from .oracles import cheapest_moves, clustered
 
 
 def scatter(X, weights, metric="euclidean"):
@@ -20,15 +20,6 @@ def scatter(X, weights, metric="euclidean"):
     if metric == "cosine":
         return 2 * (weights.sum() - np.linalg.norm(weights @ X))
     return weights @ ((X - np.average(X, 0, weights)) ** 2).sum(axis=1) if weights.any() else 0
-
-
-def cheapest_moves(X, weights, labels, centers):
-    """For each row with company, the least that joining costs over what leaving gains."""
-    ratios = weights[:, None] / np.bincount(labels, weights)
-    own, shared = labels[:, None] == np.arange(len(centers)), np.bincount(labels)[labels] > 1
-    own, ratios = own[shared], ratios[shared]
-    costs = deciding_distances(X[shared], centers) / np.where(own, 1 - ratios, 1 + ratios)
-    return np.where(own, np.inf, costs).min(axis=1) / costs[own]
 
 
 @pytest.mark.parametrize(("d", "offset"), [(3, 0), (70, 0), (70, 1e6)])

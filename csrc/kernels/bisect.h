@@ -73,9 +73,8 @@ static double mean_place(const double *places, const double *shares, int64_t cou
     return total > 0 ? sum / total : 0;
 }
 
-// Points the axis along the covariance of some rows with their `places`, and returns one over
-// its length.
-// The centre need not be the rows' mean: it drops out, as the factors add up to zero.
+// Points the axis along the covariance of some rows with their `places`, and returns one over its
+// length. The centre need not be the rows' mean: it drops out, as the factors add up to zero.
 static double aim(const ruler *r, fk_span span, const double *shares, const double *places,
                   double scale) {
     const int64_t d = r->matrix->d;
