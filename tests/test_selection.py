@@ -21,7 +21,7 @@ def test_a_sweep_sums_up_separate_fits(blobs):
     ):
         np.testing.assert_allclose([score.mean[3], score.std[3]], [np.mean(values), np.std(values)])
     assert result.fits[7].inertia == min(fit.inertia for fit in fits)
-    assert str(result).split("\n")[0].split() == ["k", "inertia", "silhouette", "NMI"]
+    assert str(result).split("\n")[0].split()[:4] == ["k", "inertia", "silhouette", "NMI"]
 
 
 @pytest.mark.parametrize(("name", "k"), [("s1", 15), ("a1", 20)])

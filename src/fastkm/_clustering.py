@@ -5,16 +5,17 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _core
-from ._inputs import as_centers, as_matrix, bad_value_error, column_names, is_cosine
+from ._frames import by_name, column_names
+from ._inputs import as_centers, as_count, as_matrix, bad_value_error, is_cosine, naming_columns
 from ._machine import thread_count
 from ._scaling import Scaling
-from ._shard import assign_rows
+from ._shard import assign_rows, widening
 from ._types import Floats, Indices, Labels, Matrix, Metric
 from .backends import backend_for
 
@@ -38,7 +39,7 @@ class Clustering:
         False if `max_iter` or a callback ended the fit early.
     metric : "euclidean" or "cosine"
     columns : tuple of str, or None
-        The names of a DataFrame's or a file's columns. A DataFrame is then matched by name.
+        The names of a table's or a file's columns. Later tables are then matched by name.
     scaling : Scaling, or None
         If the rows were standardized, `centers` and `inertia` are in standard units, and `predict`
         and `transform` standardize what they are given.
@@ -91,17 +92,21 @@ class Clustering:
             hint = "; pass one row as [row]" if tuple(X.shape) in ((d,), (d, 1)) else ""
             raise ValueError(f"X has {_columns_of(X)} columns, but the centres have {d}{hint}")
 
-    def _by_name(self, X: ArrayLike) -> ArrayLike:
-        names = column_names(X)
-        if not names or not self.columns or names == self.columns:
-            return X
-        if missing := [name for name in self.columns if name not in names]:
-            raise ValueError(f"X has no column {missing[0]!r}; pass an array to go by position")
-        return cast(ArrayLike, cast(Any, X)[list(self.columns)])
+    def _matched(self, X: ArrayLike) -> Matrix:
+        """X's columns in the order of the centres', in X's own units."""
+        self._check_width(matrix := as_matrix(by_name(X, self.columns)))
+        return matrix
 
     def _checked(self, X: ArrayLike) -> Matrix:
-        self._check_width(matrix := as_matrix(self._by_name(X)))
+        matrix = self._matched(X)
         return self.scaling.apply(matrix) if self.scaling else matrix
+
+    def _nearest(self, X: ArrayLike, n_threads: int | None = None) -> tuple[Labels, Floats]:
+        """Each row's label, and its distance as `transform` gives it."""
+        matrix, unit = self._checked(X), self.metric == "cosine"
+        with naming_columns(self.columns):
+            labels, squared = assign_rows(matrix, self.centers, unit, thread_count(n_threads))
+        return labels, squared / 2 if unit else np.sqrt(squared, out=squared)
 
     def predict(
         self, X: ArrayLike, *, n_threads: int | None = None, device: str | None = None
@@ -109,7 +114,7 @@ class Clustering:
         """The nearest centre of each row of X. For a Dask or CUDA array, an array of that kind."""
         unit = self.metric == "cosine"
         if backend := backend_for(X, device):
-            self._check_width(rows := _with_shape(self._by_name(X)))
+            self._check_width(rows := _with_shape(by_name(X, self.columns)))
             labels: Labels = backend.assign(rows, self.centers, unit, n_threads, self.scaling)[0]
             return labels
         matrix, threads = self._checked(X), thread_count(n_threads)
@@ -119,18 +124,59 @@ class Clustering:
         try:
             return self._models[layout].assign(matrix, threads)
         except _core.BadValue:
-            raise bad_value_error(matrix, unit=unit) from None
+            with naming_columns(self.columns):
+                raise bad_value_error(matrix, unit=unit) from None
 
     def transform(self, X: ArrayLike, *, n_threads: int | None = None) -> NDArray[Any]:
         """The distance from each row to each centre, of shape (m, k); for cosine, 1 - cosine.
 
-        Float64 rows give float64, within a relative 1e-9. Narrower rows give float32, within 1e-4.
+        Float64 rows give float64, within a relative 1e-9. Narrower rows give float32, within 1e-4,
+        unless their squares overflow it.
         """
-        matrix, unit = self._checked(X), self.metric == "cosine"
-        try:
-            return _core.transform(matrix, unit, self.centers, thread_count(n_threads))
-        except _core.BadValue:
-            raise bad_value_error(matrix, unit=unit) from None
+        matrix, unit, threads = self._checked(X), self.metric == "cosine", thread_count(n_threads)
+        with naming_columns(self.columns):
+            return widening(matrix, unit, lambda x: _core.transform(x, unit, self.centers, threads))
+
+    def exemplars(self, X: ArrayLike, count: int, *, n_threads: int | None = None) -> Indices:
+        """Row numbers of shape (k, count): each cluster's own rows of X, nearest first.
+
+        Of equally near rows the earlier comes first. A cluster with too few is padded with -1.
+
+        >>> from fastkm import fit
+        >>> fit([0, 1, 5, 90], 2, init=[0, 90]).exemplars([0, 1, 5, 90], 2)
+        array([[ 1,  0],
+               [ 3, -1]])
+        """
+        k, count = len(self.centers), as_count(count, "count")
+        labels, distances = self._nearest(X, n_threads)
+        grouped = np.argsort(labels.astype(np.min_scalar_type(k)), kind="stable")  # a radix sort
+        ends, found = np.cumsum(np.bincount(labels)), np.full((k, count), -1, np.int64)
+        for label, rows in enumerate(np.split(grouped, ends[:-1])):
+            if len(rows) > count:
+                own = distances[rows]
+                rows = rows[own <= np.partition(own, count - 1)[count - 1]]
+            found[label, : len(rows)] = rows[np.argsort(distances[rows], kind="stable")[:count]]
+        return found
+
+
+def as_fitted(X: ArrayLike, result: Any) -> tuple[Matrix, Clustering]:
+    """The rows that a result or an estimator was fitted to, in their own units, and the result."""
+    clustering = _as_clustering(result)
+    matrix = clustering._matched(X)
+    if len(matrix) != len(clustering.labels):
+        raise ValueError(f"X has {len(matrix):,} rows, but {len(clustering.labels):,} were fitted")
+    return matrix, clustering
+
+
+def _as_clustering(result: Any) -> Clustering:
+    if isinstance(result, Clustering):
+        return result
+    if not hasattr(result, "labels_"):
+        raise TypeError(f"result must come from fit, or be a fitted KMeans, not {result!r:.60}")
+    centers, labels = result.cluster_centers_, result.labels_
+    names, sizes = getattr(result, "feature_names_in_", ()), np.bincount(labels, None, len(centers))
+    steps = result.n_iter_, result.n_iter_ < result.max_iter
+    return Clustering(centers, labels, result.inertia_, sizes, *steps, columns=tuple(names) or None)
 
 
 def _with_shape(X: ArrayLike) -> Any:
@@ -158,16 +204,19 @@ def assign(
 ) -> tuple[Labels, Floats]:
     """Each row's nearest centre, and its squared distance to it (for cosine, 1 - cosine).
 
+    If both are tables, X's columns are found by the names of the centres'.
+
     Examples
     --------
     >>> assign([[0, 0], [9, 9]], [[10, 9], [0, 2]])
     (array([1, 0], dtype=int32), array([4., 1.]))
     """
-    unit, backend = is_cosine(metric), backend_for(X, device)
+    X, unit, backend = by_name(X, column_names(centers)), is_cosine(metric), backend_for(X, device)
     rows = _with_shape(X) if backend else as_matrix(X)
     points = as_centers(centers, _columns_of(rows), "centers", unit)
     if backend:
         labels, distances = backend.assign(rows, points, unit, n_threads, None)
     else:
-        labels, distances = assign_rows(rows, points, unit, thread_count(n_threads))
+        with naming_columns(X):
+            labels, distances = assign_rows(rows, points, unit, thread_count(n_threads))
     return labels, distances / 2 if unit else distances

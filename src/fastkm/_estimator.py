@@ -14,14 +14,14 @@ from numpy.typing import ArrayLike, NDArray
 from ._clustering import Clustering, assign
 from ._extras import needs
 from ._fit import fit_prepared, prepare
-from ._inputs import as_weights
+from ._frames import by_name, column_names
+from ._inputs import as_centers, as_matrix, as_weights, naming_columns, refuse_rounding, rows_of
 from ._lloyd import Step, StoppingRule
 from ._shard import LocalShard, Shard
 from ._types import Floats, Labels, Matrix
 from ._update import Update
 
 with needs("sklearn"):
-    from scipy.sparse import issparse
     from sklearn.base import (
         BaseEstimator,
         ClassNamePrefixFeaturesOutMixin,
@@ -98,25 +98,27 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self.algorithm = algorithm
 
     def _rows(self, X: ArrayLike, reset: bool = False) -> Matrix:
-        if issparse(X):
-            raise TypeError("X is sparse, and fastkm needs dense data; pass X.toarray()")
+        rows = rows_of(X)
         if not reset:
             check_is_fitted(self)
         # The engine finds NaN and infinity as it reads, which spares a pass over X.
-        return np.asarray(
-            validate_data(self, X, reset=reset, dtype=_TYPES, ensure_all_finite=False)
-        )
+        matrix = validate_data(self, rows, reset=reset, dtype=_TYPES, ensure_all_finite=False)
+        with naming_columns(X):
+            refuse_rounding(rows, matrix)
+        return np.asarray(matrix)
 
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         self._validate_params()
         matrix, k = self._rows(X, reset=True), self.n_clusters
         if len(matrix) < k:
             raise ValueError(f"n_clusters is {k}, but X has only n_samples={len(matrix)}")
-        shard = prepare(matrix, sample_weight=_weights(sample_weight, len(matrix)))
+        names = column_names(X)
+        with naming_columns(names):
+            shard = prepare(matrix, sample_weight=_weights(sample_weight, len(matrix)))
         random = check_random_state(self.random_state)
         drawn = callable(self.init) or (isinstance(self.init, str) and self.init == "random")
         n_init = (10 if drawn else 1) if isinstance(self.n_init, str) else self.n_init
-        starts = [self.init]
+        starts = [by_name(self.init, names, "init")]
         if callable(self.init):
             starts = [check_array(self.init(matrix, k, random_state=random)) for _ in range(n_init)]
         options: dict[str, Any] = {
@@ -135,14 +137,22 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         self.cluster_centers_: NDArray[Any] = best.centers.astype(_result_type(matrix))
         self.labels_, self.inertia_, self.n_iter_ = best.labels, best.inertia, best.n_iter
-        self._n_features_out, self._fitted = k, replace(best, labels=best.labels[:0])
+        self._fitted = replace(best, labels=best.labels[:0], columns=names)
         return self
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.cluster_centers_)
 
     def _clustering(self) -> Clustering:
         """The fit, which keeps its prepared centres, unless the user has set others."""
-        if np.array_equal(self._fitted.centers, self.cluster_centers_):
-            return self._fitted
-        return replace(self._fitted, centers=self.cluster_centers_)
+        fitted: Clustering | None = getattr(self, "_fitted", None)
+        names = fitted.columns if fitted else None
+        centers = as_matrix(by_name(self.cluster_centers_, names, "cluster_centers_"))
+        if fitted and np.array_equal(fitted.centers, centers):
+            return fitted
+        points = as_centers(centers, centers.shape[1], "cluster_centers_")
+        return Clustering(points, np.empty(0, np.int32), 0, np.zeros(len(points), int), 0, False)
 
     def predict(self, X: ArrayLike) -> Labels:
         matrix = self._rows(X)

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from numbers import Real
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,15 +16,50 @@ from numpy.typing import ArrayLike
 from . import _inputs
 from ._auto import auto_start
 from ._clustering import Clustering
+from ._frames import by_name, column_names
 from ._lloyd import Outcome, Step, StoppingRule, lloyd, small_gain
 from ._machine import memory_budget, thread_count
 from ._progress import progress_bar
 from ._sample import working_rows
+from ._scaling import Scaling
 from ._shard import LocalShard, Shard
 from ._starts import plusplus, random_rows
 from ._types import EmptyRule, Floats, Metric, Seed
 from ._update import Update
 from .backends import backend_for
+
+
+class Columns(NamedTuple):
+    """What a fit keeps of X's columns, so that other rows and centres can be matched to them."""
+
+    names: tuple[str, ...] | None
+    scaling: Scaling | None = None
+
+    def start(self, init: str | ArrayLike) -> str | ArrayLike:
+        """Given centres, in the order and the units of the fit."""
+        if isinstance(init, str):
+            return init
+        centers: ArrayLike = by_name(init, self.names, "init")
+        if not self.scaling:
+            return centers
+        return self.scaling.apply(_inputs.as_centers(centers, len(self.scaling.means), "init"))
+
+    def attach(self, result: Clustering) -> Clustering:
+        return replace(result, columns=self.names, scaling=self.scaling) if any(self) else result
+
+
+def standardized(
+    X: ArrayLike, scale: bool, sample_weight: ArrayLike | None
+) -> tuple[ArrayLike, Scaling | None]:
+    if not isinstance(scale, bool | np.bool_):
+        raise ValueError(f"scale must be True or False, not {scale!r}")
+    if not scale:
+        return X, None
+    if backend_for(X):
+        raise ValueError("scale=True needs X in this process's memory; standardize it where it is")
+    with _inputs.naming_columns(X):
+        scaling = Scaling.of(matrix := _inputs.as_matrix(X), sample_weight)
+    return scaling.apply(matrix), scaling
 
 
 def fit(
@@ -35,6 +71,7 @@ def fit(
     max_iter: int = 300,
     tol: float = 1e-4,
     metric: Metric = "euclidean",
+    scale: bool = False,
     empty: EmptyRule = "relocate",
     sample_weight: ArrayLike | None = None,
     seed: Seed = 0,
@@ -48,7 +85,7 @@ def fit(
 
     Parameters
     ----------
-    X : array of shape (n, d), or (n,) for one column
+    X : array or table of shape (n, d), one column of numbers, or one of vectors
         Never written. float64, float32, float16 and uint8 are read in place, memory maps too. A
         Dask array runs on its workers and a CUDA array on its device; the labels stay there.
     k : int
@@ -62,10 +99,13 @@ def fit(
         Stop when an update gains less than this share of the inertia. 0 runs to a fixed point.
     metric : "euclidean" or "cosine"
         Cosine clusters the rows' directions around unit centres.
+    scale : bool
+        Standardize a copy of X, so that every column counts alike. `init` and `original_centers`
+        are in X's units, and `centers`, `inertia` and a callback's steps in standard ones.
     empty : "relocate", "drop" or "keep"
         An empty cluster moves to the farthest row, is removed, or stays where it is.
     sample_weight : array of shape (n,), optional
-    seed : int, numpy.random.Generator, or None for fresh entropy
+    seed : int, a NumPy Generator or RandomState, or None for fresh entropy
     n_threads : int, optional
         By default, what OpenMP and the container's CPU quota allow. It never changes the result.
     progress : bool
@@ -83,11 +123,13 @@ def fit(
     >>> result.labels, result.inertia
     (array([0, 0, 1, 1], dtype=int32), 4.0)
     """
-    shard = _prepare_anywhere(X, metric, sample_weight, n_threads, memory_limit, device)
+    rows, scaling = standardized(X, scale, sample_weight)
+    shard = _prepare_anywhere(rows, metric, sample_weight, n_threads, memory_limit, device)
+    columns = Columns(column_names(X), scaling)
     result = fit_prepared(
         shard,
         k,
-        init=init,
+        init=columns.start(init),
         n_init=n_init,
         max_iter=max_iter,
         tol=tol,
@@ -99,8 +141,7 @@ def fit(
     if result.inertia == 0 and (distinct := np.count_nonzero(shard.totals()[:, -1])) < k:
         which = " of positive weight" * (sample_weight is not None)
         warnings.warn(f"k is {k}, but X has only {distinct} distinct rows{which}", stacklevel=2)
-    names = _inputs.column_names(X)
-    return replace(result, columns=names) if names else result
+    return columns.attach(result)
 
 
 def kmeans_plusplus(
@@ -141,7 +182,8 @@ def prepare(
     matrix, unit = _inputs.as_matrix(X), _inputs.is_cosine(metric)
     weights = _inputs.as_weights(sample_weight, len(matrix))
     budget = memory_budget(memory_limit, *matrix.shape)
-    shard = LocalShard(matrix, weights, unit, thread_count(n_threads), budget)
+    with _inputs.naming_columns(X):
+        shard = LocalShard(matrix, weights, unit, thread_count(n_threads), budget)
     _inputs.check_ranges(*shard.rows.ranges())
     return shard
 

@@ -3,28 +3,37 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Collection
+import os
+import re
+from collections.abc import Collection, Iterator, Mapping, Set
+from contextlib import contextmanager
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _core
+from . import _core, _frames
 from ._types import Floats, Matrix, Range, Seed
 
 MAX_WEIGHT = 1e100
 MIN_MAGNITUDE = 1 / _core.MAX_VALUE
+EXACT_INTEGERS = 2**53  # float64 holds every integer up to here
 _IN_PLACE = frozenset(map(np.dtype, (np.float64, np.float32, np.float16, np.uint8)))
+_MAY_BE_LONG = re.compile(r"int(64|128)|object", re.IGNORECASE)
 
 
 def as_matrix(values: ArrayLike, name: str = "X") -> Matrix:
     """Two dimensions of a type that the engine reads, copied only if the type must change."""
-    array = values if type(values) is np.ndarray else _as_array(values, name)
+    source = values if type(values) is np.ndarray and values.ndim == 2 else rows_of(values, name)
+    array = source if type(source) is np.ndarray else _as_array(source, name)
     if array.ndim == 1:
         array = array[:, None]
     if array.ndim != 2:
-        hint = f"; flatten each item with {name}.reshape(len({name}), -1)" if array.ndim else ""
-        raise ValueError(f"{name} must be rows by columns, but has {array.ndim} dimensions{hint}")
+        raise ValueError(
+            f"{name} must be rows by columns, but has {array.ndim} dimensions; "
+            f"flatten each item with {name}.reshape(len({name}), -1)"
+        )
     if not array.size:
         raise ValueError(f"{name} is empty (shape {array.shape}); it needs a row and a column")
     if array.shape[1] > _core.MAX_COLUMNS:
@@ -32,12 +41,38 @@ def as_matrix(values: ArrayLike, name: str = "X") -> Matrix:
             f"{name} has {array.shape[1]:,} columns and the limit is {_core.MAX_COLUMNS:,}; "
             "is it transposed?"
         )
-    return array if array.dtype in _IN_PLACE else _convert(array, name)
+    if array is source and array.dtype in _IN_PLACE:
+        return array
+    with naming_columns(values):
+        matrix = array if array.dtype in _IN_PLACE else _convert(array, name)
+        refuse_rounding(source, matrix, name)
+    return matrix
 
 
-def column_names(values: Any) -> tuple[str, ...] | None:
-    names = tuple(getattr(values, "columns", ()))
-    return names if names and all(isinstance(name, str) for name in names) else None
+def _advice(values: Any, name: str) -> str | None:
+    """What to pass in place of something that is no array."""
+    if hasattr(type(values), "nnz"):
+        return f"sparse, and fastkm needs dense data; pass {name}.toarray()"
+    if isinstance(values, str) and name == "sample_weight":
+        return f"a name; pass the column itself, as table[{values!r}], and leave it out of X"
+    if isinstance(values, str | bytes | os.PathLike):
+        return "a path or a text; pass the numbers, as from fastkm.io.read_dataset(path).X"
+    if isinstance(values, Mapping):
+        return f"a mapping; pass pandas.DataFrame({name}), or list({name}.values())"
+    if isinstance(values, Iterator | Set):
+        return f"a {type(values).__name__}; pass list({name})"
+    if hasattr(type(values), "collect"):
+        return f"a lazy table; pass {name}.collect()"
+    return None
+
+
+def rows_of(values: Any, name: str = "X") -> Any:
+    """A column of vectors as an array, and anything else that may hold rows as it is."""
+    if advice := _advice(values, name):
+        raise TypeError(f"{name} is {advice}")
+    if isinstance(values, np.ndarray) and hasattr(values, "mask") and np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked values; drop those rows, or use {name}.filled(value)")
+    return _frames.unpack_vectors(values, name)
 
 
 def to_numpy(values: Any) -> NDArray[Any]:
@@ -49,14 +84,13 @@ def to_numpy(values: Any) -> NDArray[Any]:
 
 
 def _as_array(values: Any, name: str) -> NDArray[Any]:
-    if hasattr(values, "nnz"):
-        raise TypeError(f"{name} is sparse, and fastkm needs dense data; pass {name}.toarray()")
-    if isinstance(values, np.ndarray) and hasattr(values, "mask") and np.ma.is_masked(values):
-        raise ValueError(f"{name} has masked values; drop those rows, or use {name}.filled(value)")
     try:
-        return to_numpy(values)
+        array = to_numpy(values)
     except ValueError as error:
         raise ValueError(f"the rows of {name} must all have the same length") from error
+    if not array.ndim:
+        raise TypeError(f"{name} is one {type(values).__name__}; pass an array, a list or a table")
+    return array
 
 
 def _convert(array: NDArray[Any], name: str) -> Matrix:
@@ -73,16 +107,53 @@ def _convert(array: NDArray[Any], name: str) -> Matrix:
     if kind == "f" and size <= 8:
         return array.astype(array.dtype.newbyteorder("="))
     converted = array.astype(np.float32 if size <= 2 else np.float64, order="C")
-    if size >= 8 and (kind == "f" or max(converted.max(), -converted.min()) >= 2**53):
-        with np.errstate(invalid="ignore"):
-            lost = (converted.astype(array.dtype) != array) & ~np.isnan(converted)
-        if lost.any():
-            row, column = np.argwhere(lost)[0]
-            raise ValueError(
-                f"{name} has {array[row, column]} at row {row}, column {column}, which float64 "
-                f"cannot hold exactly; pass {name}.astype(float) to accept the rounding"
-            )
+    if kind == "f" and (lost := (converted != array) & ~np.isnan(converted)).any():
+        row, column = np.argwhere(lost)[0]
+        raise _rounding_error(name, array[row, column], row, column)
     return converted
+
+
+def _rounding_error(name: str, value: Any, row: int, column: int) -> ValueError:
+    return ValueError(
+        f"{name} has {value} at row {row}, column {column}, which float64 cannot hold exactly; "
+        f"leave ids out, or accept the rounding with {name}.astype(float)"
+    )
+
+
+def refuse_rounding(source: Any, matrix: Matrix, name: str = "X") -> None:
+    """Checks that the long integers of `source` came through to its matrix."""
+    if source is matrix or matrix.dtype != np.float64:
+        return
+    is_table = bool(_frames.titles_of(source))
+    if is_table:
+        suspects = _frames.columns_of_type(source, _MAY_BE_LONG)
+    elif _MAY_BE_LONG.search(str(getattr(source, "dtype", getattr(source, "type", object)))):
+        suspects = list(range(matrix.shape[1]))
+    else:
+        return
+    part = matrix if len(suspects) == matrix.shape[1] else matrix[:, suspects]
+    if not suspects or not max(part.max(), -part.min()) >= EXACT_INTEGERS:
+        return
+    cells = None if is_table else np.array(source, object).reshape(matrix.shape)
+    for column in suspects:
+        rows = np.flatnonzero(np.abs(matrix[:, column]) >= EXACT_INTEGERS)
+        given = np.asarray(_frames.column_at(source, column)) if cells is None else cells[:, column]
+        for row in rows:
+            if isinstance(given[row], Integral) and int(given[row]) != float(matrix[row, column]):
+                raise _rounding_error(name, given[row], int(row), column)
+
+
+@contextmanager
+def naming_columns(source: Any) -> Iterator[None]:
+    """Adds the column's name to an error about a cell, given the table or a tuple of its names."""
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        cell = re.search(r"at row \d+, column (\d+)\b(?! \()", message := str(error))
+        is_names = isinstance(source, tuple) and all(isinstance(name, str) for name in source)
+        if cell and (names := source if is_names else _frames.column_names(source)):
+            error.args = (message.replace(cell[0], f"{cell[0]} ({names[int(cell[1])]!r})"),)
+        raise
 
 
 def _convert_objects(array: NDArray[Any], name: str) -> Floats:
@@ -127,9 +198,14 @@ def bad_value_error(
 
 
 def check_ranges(values: Range, weights: Range | None) -> None:
-    if weights is not None and weights[0] < 1 / MAX_WEIGHT:
-        raise ValueError("sample_weight is zero, or nearly, for every row; some row must count")
+    if weights is not None:
+        check_weights_count(weights[0])
     _check_underflow(values[0], "X")
+
+
+def check_weights_count(largest: float) -> None:
+    if largest < 1 / MAX_WEIGHT:
+        raise ValueError("the weight is zero, or nearly, for every row; some row must count")
 
 
 def _check_underflow(largest: float, name: str) -> None:
@@ -140,7 +216,7 @@ def _check_underflow(largest: float, name: str) -> None:
         )
 
 
-def as_centers(values: ArrayLike, columns: int, name: str, unit: bool) -> Floats:
+def as_centers(values: ArrayLike, columns: int, name: str, unit: bool = False) -> Floats:
     """A float64 copy of the centres; under `unit`, of their directions."""
     matrix = as_matrix(values, name)
     if matrix.shape[1] != columns:
@@ -202,6 +278,8 @@ def is_cosine(metric: str) -> bool:
 
 
 def as_generator(seed: Seed) -> np.random.Generator:
+    if isinstance(seed, np.random.RandomState):
+        return np.random.default_rng(seed.randint(2**32, size=4, dtype=np.uint32))
     if seed is not None and not isinstance(seed, np.random.Generator):
         seed = as_count(seed, "seed", least=0)
     return np.random.default_rng(seed)

@@ -89,10 +89,15 @@ def _memory_ceilings(root: Path) -> Iterator[int]:
             yield limit - (page * int(pages_used[field]) if pages_used else 0)
 
 
+def usable_memory() -> int:
+    """Bytes: the least of the machine's memory, the container's, and what `ulimit` leaves."""
+    return min(_memory_ceilings(_ROOT), default=sys.maxsize)
+
+
 def memory_budget(memory_limit: int | None, rows: int, columns: int) -> int:
     """Bytes for prepared rows and bounds: by default, half of what labels leave of the memory."""
     if memory_limit is not None:
         return min(as_count(memory_limit, "memory_limit", least=0), sys.maxsize)
     if rows * (2 * columns + 100) <= _SMALL_BYTES:
         return _SMALL_BYTES
-    return max(0, min(_memory_ceilings(_ROOT), default=sys.maxsize) - 4 * rows) // 2
+    return max(0, usable_memory() - 4 * rows) // 2

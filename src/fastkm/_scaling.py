@@ -2,13 +2,51 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._inputs import as_matrix
-from ._types import Floats
+from ._inputs import as_matrix, as_weights, bad_value_error, check_weights_count, naming_columns
+from ._types import Floats, Matrix
+
+_BLOCK_VALUES = 1 << 16  # stays in cache
+# A deviation up to this share of the mean is rounding: a few last bits, or 64 after long sums.
+_ROUNDING = {np.dtype(np.float32): 2.0**-22, np.dtype(np.float64): 2.0**-46}
+
+
+class Moments(NamedTuple):
+    """Of each column."""
+
+    means: Floats
+    deviations: Floats
+    reaches: Floats  # from the mean to the farthest value
+
+
+def moments(matrix: Matrix, weights: Floats | None = None) -> Moments:
+    """The same bits for any layout, at any magnitude, in little memory."""
+    lows, highs = matrix.min(axis=0).astype(np.float64), matrix.max(axis=0).astype(np.float64)
+    with np.errstate(all="ignore"):
+        if not np.isfinite(spans := highs - lows).all():
+            raise bad_value_error(matrix)
+    shares = np.full(len(matrix), 1.0) if weights is None else weights / weights.max()
+    units, rows = np.where(spans > 0, spans, 1), 1 + _BLOCK_VALUES // matrix.shape[1]
+
+    def blocks(origin: Floats) -> Iterator[tuple[Floats, Floats]]:
+        for start in range(0, len(matrix), rows):
+            block = matrix[start : start + rows].astype(np.float64, order="C")
+            block -= origin
+            block /= units
+            yield shares[start : start + rows], block
+
+    origin = matrix[shares.argmax()].astype(np.float64)  # so that a constant column is exact
+    means = (
+        origin + sum(np.einsum("i,ij->j", w, x) for w, x in blocks(origin)) / shares.sum() * units
+    )
+    squares = sum(np.einsum("i,ij->j", w, np.square(x, out=x)) for w, x in blocks(means))
+    deviations = np.sqrt(squares / shares.sum()) * units
+    return Moments(means, deviations, np.maximum(highs - means, means - lows))
 
 
 class Scaling(NamedTuple):
@@ -18,12 +56,18 @@ class Scaling(NamedTuple):
     deviations: Floats
 
     @classmethod
-    def of(cls, X: ArrayLike) -> Scaling:
-        """The scaling that gives X mean 0 and variance 1. A constant column becomes 0."""
+    def of(cls, X: ArrayLike, sample_weight: ArrayLike | None = None) -> Scaling:
+        """The scaling that gives X mean 0 and variance 1.
+
+        A column that is constant, or varies only in its last bits, becomes 0 or nearly.
+        """
         matrix = as_matrix(X)
-        varies = matrix.max(axis=0) > matrix.min(axis=0)
-        means = np.where(varies, matrix.mean(axis=0, dtype=np.float64), matrix[0])
-        return cls(means, np.where(varies, matrix.std(axis=0, dtype=np.float64), 1))
+        if (weights := as_weights(sample_weight, len(matrix))) is not None:
+            check_weights_count(weights.max())
+        with naming_columns(X):
+            means, deviations, _ = moments(matrix, weights)
+        is_noise = deviations <= _ROUNDING.get(matrix.dtype, 0) * np.abs(means)
+        return cls(means, np.where(is_noise, np.where(deviations, np.abs(means), 1), deviations))
 
     def apply(self, X: NDArray[Any]) -> Floats:
         scaled: Floats = X - self.means

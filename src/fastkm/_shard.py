@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from . import _core
 from ._inputs import bad_value_error
 from ._types import Floats, Indices, Labels, Matrix
+
+Result = TypeVar("Result")
 
 _BLOCK_ROWS = 1 << 18  # per-row temporaries are made for this many rows at a time
 
@@ -103,6 +106,15 @@ def assign_rows(
     except _core.BadValue:
         raise bad_value_error(matrix, "X", unit, first_row) from None
     return labels, distances
+
+
+def widening(matrix: Matrix, unit: bool, measure: Callable[[Matrix], Result]) -> Result:
+    """Measures pairs of rows in their own type, or in float64 if that overflows."""
+    with suppress(_core.BadValue):
+        return measure(matrix)
+    if matrix.dtype == np.float64 or not np.isfinite(matrix).all():
+        raise bad_value_error(matrix, unit=unit)
+    return widening(matrix.astype(np.float64), unit, measure)
 
 
 def boosted(weights: Floats | None, boosts: Floats | None) -> Floats | None:

@@ -1,6 +1,18 @@
-"""Plain-text tables."""
+"""Plain-text tables, lists, and options as their reader would type them."""
 
+import shlex
 from collections.abc import Iterable, Sequence
+from contextvars import ContextVar
+
+in_command = ContextVar("in_command", default=False)
+
+
+def option(name: str, *value: object) -> str:
+    """`--header 1` in the command, and `header=1` in Python."""
+    if not in_command.get():
+        return f"{name}=" + "".join(map(repr, value))
+    words = ("none" if each is None else shlex.quote(str(each)) for each in value)
+    return " ".join([f"--{name}", *words])
 
 
 def format_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -10,6 +10,6 @@ Floats: TypeAlias = NDArray[np.float64]
 Labels: TypeAlias = NDArray[np.int32]
 Indices: TypeAlias = NDArray[np.int64]
 Range: TypeAlias = tuple[float, float]  # the largest magnitude, and a unit that divides every value
-Seed: TypeAlias = "int | np.random.Generator | None"
+Seed: TypeAlias = "int | np.random.Generator | np.random.RandomState | None"
 Metric: TypeAlias = Literal["euclidean", "cosine"]
 EmptyRule: TypeAlias = Literal["relocate", "drop", "keep"]

@@ -5,13 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ._clustering import Clustering
-from ._fit import fit_prepared, prepare
+from ._extras import needs
+from ._fit import Columns, fit_prepared, prepare, standardized
+from ._frames import column_names
 from ._inputs import as_count, as_k
 from ._progress import progress_bar
 from ._shard import LocalShard
@@ -21,6 +23,9 @@ from .metrics import nmi
 from .metrics._agreement import Average
 from .metrics._labels import encode
 from .metrics._silhouette import Others, choose_rows, score_rows
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Score(NamedTuple):
@@ -39,11 +44,13 @@ class Sweep:
     silhouette: Score
     nmi: Score | None  # given true labels
     fits: dict[int, Clustering] = field(default_factory=dict)  # the lowest inertia for each k
+    fit_silhouettes: Floats | None = None  # of those fits
 
     @property
     def best_k(self) -> int:
-        """The k with the highest mean silhouette."""
-        return self.ks[int(np.argmax(np.nan_to_num(self.silhouette.mean, nan=-2)))]
+        """The k whose fit in `fits` has the highest silhouette. Without those, the means decide."""
+        scores = self.silhouette.mean if self.fit_silhouettes is None else self.fit_silhouettes
+        return self.ks[int(np.argmax(np.nan_to_num(scores, nan=-2)))]
 
     @property
     def elbow(self) -> int | None:
@@ -55,15 +62,30 @@ class Sweep:
         sag = np.interp(ks, ks[[0, -1]], logs[[0, -1]]) - logs
         return self.ks[int(np.argmax(sag))] if sag.max() > 0 else None
 
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each k, with each score's mean and deviation."""
+        with needs("tables"):
+            import pandas as pd
+
+        columns: dict[str, Floats] = {}
+        for name in ("inertia", "silhouette", "nmi"):
+            if score := getattr(self, name):
+                columns |= {name: score.mean, f"{name}_std": score.std}
+        if self.fit_silhouettes is not None:
+            columns["fit_silhouette"] = self.fit_silhouettes
+        return pd.DataFrame(columns, pd.Index(self.ks, name="k"))
+
     def __repr__(self) -> str:
-        columns = {"inertia": (self.inertia, ".7g"), "silhouette": (self.silhouette, ".4f")}
+        def cells(score: Score, style: str) -> list[str]:
+            return [f"{mean:{style}} ± {std:.2g}" for mean, std in zip(*score, strict=True)]
+
+        columns = {"k": list(map(str, self.ks)), "inertia": cells(self.inertia, ".7g")}
+        columns["silhouette"] = cells(self.silhouette, ".4f")
         if self.nmi is not None:
-            columns["NMI"] = self.nmi, ".4f"
-        cells = [
-            [f"{mean:{style}} ± {std:.2g}" for mean, std in zip(*score, strict=True)]
-            for score, style in columns.values()
-        ]
-        table = format_table(["k", *columns], zip(map(str, self.ks), *cells, strict=True))
+            columns["NMI"] = cells(self.nmi, ".4f")
+        if self.fit_silhouettes is not None:
+            columns["best fit's silhouette"] = [f"{score:.4f}" for score in self.fit_silhouettes]
+        table = format_table(list(columns), zip(*columns.values(), strict=True))
         return f"{table}\nbest k by silhouette: {self.best_k}; elbow: {self.elbow or 'none'}"
 
 
@@ -98,7 +120,8 @@ class Scorer(NamedTuple):
         inertia, silhouette, agreement = (
             Score(values.mean(axis=1), (values - values[:, :1]).std(axis=1)) for values in by_score
         )
-        return Sweep(ks, inertia, silhouette, None if self.truth is None else agreement, fits)
+        kept = by_score[1, np.arange(len(ks)), by_score[0].argmin(axis=1)] if fits else None
+        return Sweep(ks, inertia, silhouette, None if self.truth is None else agreement, fits, kept)
 
 
 def as_ks(ks: Iterable[int], rows: int) -> list[int]:
@@ -114,6 +137,7 @@ def sweep(
     seeds: int | Iterable[int] = 3,
     truth: ArrayLike | None = None,
     metric: Metric = "euclidean",
+    scale: bool = False,
     sample_weight: ArrayLike | None = None,
     sample_size: int | None = None,
     others: Others = "nearest",
@@ -129,6 +153,7 @@ def sweep(
     seeds : a count, for seeds 0, 1, ..., or the seeds themselves
     truth : array of shape (n,), optional
         True labels, for NMI.
+    scale : as in `fit`; the scores are then of the standardized rows
     sample_size, others : as in `metrics.silhouette`, which ignores weights
     average : as in `metrics.nmi`
     **options : `init`, `n_init`, `max_iter`, `tol` and `empty`, as in `fit`
@@ -138,7 +163,12 @@ def sweep(
     >>> sweep([0, 1, 10, 11, 20, 21], range(2, 6)).best_k
     3
     """
-    shard = prepare(X, metric, sample_weight, n_threads)
+    rows, scaling = standardized(X, scale, sample_weight)
+    shard, columns = (
+        prepare(rows, metric, sample_weight, n_threads),
+        Columns(column_names(X), scaling),
+    )
+    options["init"] = columns.start(options.get("init", "auto"))
     ks = as_ks(ks, shard.n)
     seeds = list(seeds if isinstance(seeds, Iterable) else range(as_count(seeds, "seeds")))
     if not seeds:
@@ -153,6 +183,6 @@ def sweep(
                 result = fit_prepared(shard, k, seed=seed, **options)
                 scores[k].append(score(result.labels, result.inertia))
                 if k not in fits or result.inertia < fits[k].inertia:
-                    fits[k] = result
+                    fits[k] = columns.attach(result)
                 advance(1)
     return score.summarize(ks, list(scores.values()), fits)

@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 
 from .. import _core
 from .._fit import prepare
-from .._inputs import as_count, as_generator, bad_value_error, check_choice
+from .._inputs import as_count, as_generator, check_choice
 from .._progress import progress_bar
-from .._shard import LocalShard
-from .._types import Floats, Indices, Metric, Seed
+from .._shard import LocalShard, widening
+from .._types import Floats, Indices, Matrix, Metric, Seed
 from ._labels import encode, require_clusters
 
 Others: TypeAlias = Literal["nearest", "all"]
@@ -79,23 +79,22 @@ def score_rows(
     order = np.argsort(codes.astype(np.min_scalar_type(len(coded.sizes))), kind="stable")
     # Rows of one cluster share a block, whose frame then suits them all.
     rows = order if scored is None else scored[np.argsort(codes[scored], kind="stable")]
-    sums = np.tile([0, 0, 0, np.inf], (len(rows), 1))
     sample, sample_codes = (None, None) if scored is None else (rows, codes[rows])
-    job = shard.matrix, shard.unit, order, codes[order], coded.sizes, sample, sample_codes, sums
+    job = shard.unit, order, codes[order], coded.sizes, sample, sample_codes
 
     def work_left(done: int) -> float:
         return (1 - done / len(rows)) ** (2 if scored is None else 1)
 
-    with progress_bar(progress, "silhouette", 1.0001) as advance:
-        for first in range(0, len(rows), _CALL_ROWS):
-            end = min(first + _CALL_ROWS, len(rows))
-            try:
-                _core.silhouette_sums(*job, first, end, shard.threads)
-            except _core.BadValue:
-                raise bad_value_error(shard.matrix, unit=shard.unit) from None
-            advance(work_left(first) - work_left(end))
+    def sum_distances(matrix: Matrix) -> Floats:
+        sums = np.tile([0, 0, 0, np.inf], (len(rows), 1))
+        with progress_bar(progress, "silhouette", 1.0001) as advance:
+            for first in range(0, len(rows), _CALL_ROWS):
+                end = min(first + _CALL_ROWS, len(rows))
+                _core.silhouette_sums(matrix, *job, sums, first, end, shard.threads)
+                advance(work_left(first) - work_left(end))
+        return sums
 
-    _, own, outside, nearest = sums.T
+    _, own, outside, nearest = widening(shard.matrix, shard.unit, sum_distances).T
     sizes = coded.sizes[codes[rows]]
     a = own / np.maximum(sizes - 1, 1)
     b = nearest if others == "nearest" else outside / (n - sizes)

@@ -8,8 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from .._clustering import Clustering
-from .._inputs import as_matrix
+from .._clustering import Clustering, as_fitted
 from .._types import Floats
 from ._style import panels
 
@@ -28,7 +27,8 @@ def center_images(
 
     Each row of X is a grey picture of `shape`, which is square by default (28 × 28 for MNIST).
     """
-    matrix, k = as_matrix(X), len(result.centers)
+    matrix, result = as_fitted(X, result)
+    k = len(result.centers)
     height, width = shape or (math.isqrt(matrix.shape[1]),) * 2
     if height * width != matrix.shape[1]:
         raise ValueError(f"rows of {matrix.shape[1]} values are not {height} × {width} pictures")

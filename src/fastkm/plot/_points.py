@@ -13,11 +13,13 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
-from .._clustering import Clustering
-from .._inputs import as_matrix
+from .._clustering import Clustering, as_fitted
+from .._frames import column_names
+from .._inputs import as_matrix, is_cosine
 from .._lloyd import Step
 from .._scaling import Scaling
-from .._types import Floats, Indices, Labels
+from .._types import Floats, Indices, Labels, Metric
+from ..io._columns import find_column
 from ..io.atomic import replacing
 from ..metrics import majority_labels
 from ._style import cluster_colors, panels
@@ -44,23 +46,27 @@ def _leading_axes(centred: Floats) -> Floats:
 
 def _plane(
     X: ArrayLike,
-    columns: Sequence[int] | None,
+    columns: Sequence[int | str] | None,
     names: Sequence[str] | None,
     scaling: Scaling | None,
+    metric: Metric,
 ) -> _Plane:
-    """`project` takes centres as the fit has them, scaled if it was."""
-    matrix = as_matrix(X)
+    """`project` takes centres as the fit has them. Under cosine, rows are drawn as directions."""
+    matrix, unit = as_matrix(X), is_cosine(metric)
     n, d = matrix.shape
+    names = names or column_names(X) or [f"column {i + 1}" for i in range(d)]
     rows = np.random.default_rng(0).choice(n, min(n, MAX_POINTS), replace=False)
     sample = matrix[rows].astype(np.float64)
+    sample = scaling.apply(sample) if scaling else sample
+    if unit:
+        sample /= np.hypot.reduce(sample, axis=1, keepdims=True, initial=0)
     if columns is not None and len(columns) != 2:
         raise ValueError(f"a scatter needs two columns, not {len(columns)}")
     if columns is not None or d <= 2:
-        pair = list(columns or (0, d - 1))
-        undo = scaling.undo if scaling else np.asarray
-        titles = [names[i] if names else f"column {i + 1}" for i in pair]
-        return _Plane(rows, sample[:, pair], lambda centers: undo(centers)[:, pair], titles)
-    sample = scaling.apply(sample) if scaling else sample
+        pair = [find_column(names, c) if isinstance(c, str) else c for c in columns or (0, d - 1)]
+        undo = scaling.undo if scaling and not unit else np.asarray
+        titles = [names[i] + " (of the direction)" * unit for i in pair]
+        return _Plane(rows, undo(sample)[:, pair], lambda centers: undo(centers)[:, pair], titles)
     mean = sample.mean(axis=0)
     sample -= mean
     axes = _leading_axes(sample)
@@ -109,7 +115,7 @@ def scatter(
     X: ArrayLike,
     result: Clustering,
     *,
-    columns: Sequence[int] | None = None,
+    columns: Sequence[int | str] | None = None,
     names: Sequence[str] | None = None,
     truth: ArrayLike | None = None,
 ) -> Figure:
@@ -117,7 +123,9 @@ def scatter(
 
     At most 20,000 rows are drawn. Given `truth`, rows unlike their cluster's majority are crossed.
     """
-    plane, wrong = _plane(X, columns, names, result.scaling), None
+    matrix, result = as_fitted(X, result)
+    names = names or result.columns or column_names(X)
+    plane, wrong = _plane(matrix, columns, names, result.scaling, result.metric), None
     if truth is not None:
         majorities = majority_labels(truth, result.labels)
         expected = [
@@ -159,12 +167,13 @@ def steps(
     X: ArrayLike,
     history: Sequence[Step],
     *,
-    columns: Sequence[int] | None = None,
+    columns: Sequence[int | str] | None = None,
     names: Sequence[str] | None = None,
     scaling: Scaling | None = None,
+    metric: Metric = "euclidean",
 ) -> Figure:
     """Up to twelve steps as frames. Collect them with `fit(..., callback=history.append)`."""
-    plane, chosen = _plane(X, columns, names, scaling), _spaced(history, 12)
+    plane, chosen = _plane(X, columns, names, scaling, metric), _spaced(history, 12)
     figure, frames = panels(len(chosen), (3.2, 3.1), shared=True)
     for axes, step in zip(frames, chosen, strict=True):
         _draw_step(axes, plane, step)
@@ -178,12 +187,13 @@ def save_steps_gif(
     history: Sequence[Step],
     path: str | os.PathLike[str],
     *,
-    columns: Sequence[int] | None = None,
+    columns: Sequence[int | str] | None = None,
     names: Sequence[str] | None = None,
     scaling: Scaling | None = None,
+    metric: Metric = "euclidean",
 ) -> None:
     """Up to forty steps as an animation."""
-    plane, frames = _plane(X, columns, names, scaling), []
+    plane, frames = _plane(X, columns, names, scaling, metric), []
     figure, (axes,) = panels(1, (5, 4.5))
     canvas = FigureCanvasAgg(figure)
     limits: dict[str, Any] = {}

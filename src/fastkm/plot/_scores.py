@@ -20,7 +20,10 @@ _LEAVES = 100  # a larger tree is drawn from its last merges
 
 
 def curves(sweeps: Sweep | Mapping[str, Sweep]) -> Figure:
-    """Inertia, silhouette and any NMI against k, with a deviation over seeds as error bars."""
+    """Inertia, silhouette and any NMI against k, with a deviation over seeds as error bars.
+
+    A single sweep has its elbow and its best k marked.
+    """
     named = {"k-means": sweeps} if isinstance(sweeps, Sweep) else sweeps
     titles = {"inertia": "inertia (WC-SSD)", "silhouette": "silhouette"}
     if all(sweep.nmi is not None for sweep in named.values()):
@@ -36,6 +39,14 @@ def curves(sweeps: Sweep | Mapping[str, Sweep]) -> Figure:
         axes.set(xlabel="k", ylabel=title)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.grid(alpha=0.25)
+    if isinstance(sweeps, Sweep):
+        if sweeps.fit_silhouettes is not None:
+            grid[1].plot(sweeps.ks, sweeps.fit_silhouettes, "k.", zorder=3, label="best fit")
+        for axes, title, k in (grid[0], "elbow", sweeps.elbow), (grid[1], "best", sweeps.best_k):
+            if k is not None:
+                axes.axvline(k, color="C3", linestyle="--", lw=1, label=f"{title}: k = {k}")
+                marks = [line for line in axes.lines if not str(line.get_label()).startswith("_")]
+                axes.legend(handles=marks, frameon=False, fontsize=9)
     if len(named) > 1:
         legend = figure.legend(
             handles=grid[0].get_legend_handles_labels()[0],
