@@ -1,4 +1,4 @@
-"""All of MNIST as a 786-column CSV file, from the command's start to its end."""
+"""MNIST as a 786-column CSV file, and embeddings in Parquet, from a command's start to its end."""
 
 import subprocess
 import sys
@@ -12,6 +12,8 @@ from fastkm.summary import affordable_sample
 from . import datasets
 from .harness import OURS, Case, Results
 from .report import time_table
+
+PEER = "pandas or pyarrow, and scikit-learn"
 
 # The same work: k = 10, sizes and means, NMI, purity, and some rows' silhouettes against all rows.
 SCRIPT = """
@@ -28,6 +30,27 @@ a, b = sums[own] / (sizes[labels[rows]] - 1), np.where(own, np.inf, sums / sizes
 print(model.inertia_, ((b - a) / np.maximum(a, b)).mean(), sizes, model.cluster_centers_[:, :5])
 print(metrics.normalized_mutual_info_score(truth, labels), pd.crosstab(truth, labels).max().sum())
 """
+
+# Only the fit, without the scores and the summary that the command gives too.
+VECTORS_SCRIPT = """
+import sys
+from pyarrow import parquet
+from sklearn.cluster import KMeans
+vectors = parquet.read_table(sys.argv[1], columns=["embedding"])["embedding"].combine_chunks()
+X = vectors.flatten().to_numpy().reshape(len(vectors), -1)
+print(KMeans(100, random_state=0).fit(X).inertia_)
+"""
+
+
+def _parquet() -> Path:
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    path = datasets.cache_folder() / "tokens.parquet"
+    if not path.exists():
+        X = datasets.load("tokens")
+        parquet.write_table(pa.table({"id": np.arange(len(X)), "embedding": list(X)}), path)
+    return path
 
 
 def _csv() -> Path:
@@ -47,9 +70,14 @@ def cases() -> Iterator[Case]:
     sample = affordable_sample(datasets.load("mnist-uint8"))
     contenders = {
         OURS: lambda path, _: _run("-m", "fastkm", "cluster", path, "-k", 10, "--truth", "label"),
-        "pandas and scikit-learn": lambda path, _: _run("-c", SCRIPT, path, sample),
+        PEER: lambda path, _: _run("-c", SCRIPT, path, sample),
     }
     yield Case("`fastkm cluster mnist.csv -k 10 --truth label`", _csv, contenders, runs=2)
+    contenders = {
+        OURS: lambda path, _: _run("-m", "fastkm", "cluster", path, "-k", 100),
+        PEER: lambda path, _: _run("-c", VECTORS_SCRIPT, path),
+    }
+    yield Case("`fastkm cluster tokens.parquet -k 100`", _parquet, contenders, runs=2)
 
 
 def report(results: Results, pictures: Path) -> str:

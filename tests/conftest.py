@@ -21,6 +21,11 @@ def data():
 
 
 @pytest.fixture(scope="session")
+def cases(data):
+    return data.parent / "cases"
+
+
+@pytest.fixture(scope="session")
 def digits():
     return read_idx(SHIPPED / "t10k-images-idx3-ubyte.gz")
 
@@ -62,11 +67,11 @@ def in_empty_folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def run():
-    """Runs a fastkm command line, and checks its exit status."""
+    """Runs a fastkm command line, and checks its exit status unless `fails` is None."""
 
     def invoke(line, fails=False, stdin=None):
         result = CliRunner().invoke(main, shlex.split(line), stdin, catch_exceptions=False)
-        assert (result.exit_code != 0) == fails, result.output
+        assert fails in (None, result.exit_code != 0), result.output
         return result
 
     return invoke

@@ -73,7 +73,7 @@ def test_an_input_is_never_overwritten(run):
 
 
 def test_a_missing_extra_is_one_line(run, monkeypatch):
-    monkeypatch.setitem(sys.modules, "pandas", None)
+    monkeypatch.setitem(sys.modules, "charset_normalizer", None)
     (line,) = run("cluster t.csv -k 3", fails=True).stderr.splitlines()
     assert "pip install 'fastkm[tables]'" in line
 

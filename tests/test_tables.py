@@ -64,7 +64,7 @@ SAVED = {
 def test_every_form_gives_the_clean_result(form):
     dataset = read(SAVED[form])
     assert (dataset.columns, dataset.X.tolist()) == (NAMES, VALUES)
-    assert "a row id: id" in str(dataset)
+    assert "an id or code: id" in str(dataset)
     assert "text: kind" in str(dataset)
 
 
@@ -84,7 +84,11 @@ def test_columns_by_name_position_or_range():
 
 def test_what_numpy_pandas_and_r_write():
     frame = pd.DataFrame([[0.5, 3.0], [0.25, 1], [2, 2], [1, 8]], [2, 0, 3, 1], ["x", "y"])
-    forms = [frame.to_csv(), frame.to_parquet(), frame.to_csv(sep=" ", index_label=False)]
+    forms = [
+        frame.to_csv(),
+        frame.rename_axis("n").to_parquet(),
+        frame.to_csv(sep=" ", index_label=False),
+    ]
     for sep in " ,":
         np.savetxt("saved", frame, delimiter=sep, header=f"two\nx{sep}y")
         forms.append(Path("saved").read_text())
@@ -99,7 +103,7 @@ def test_a_minus_sign_and_an_accountants_zero():
 
 def test_a_format_that_cannot_be_written_is_refused():
     with pytest.raises(ValueError, match="must end in"):
-        write_labelled("out.json", read(CLEAN), np.int32([1, 0, 0, 1]))
+        write_labelled("out.xls", read(CLEAN), np.int32([1, 0, 0, 1]))
 
 
 def test_a_first_row_of_data_is_not_a_header():

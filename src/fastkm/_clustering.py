@@ -101,13 +101,6 @@ class Clustering:
         matrix = self._matched(X)
         return self.scaling.apply(matrix) if self.scaling else matrix
 
-    def _nearest(self, X: ArrayLike, n_threads: int | None = None) -> tuple[Labels, Floats]:
-        """Each row's label, and its distance as `transform` gives it."""
-        matrix, unit = self._checked(X), self.metric == "cosine"
-        with naming_columns(self.columns):
-            labels, squared = assign_rows(matrix, self.centers, unit, thread_count(n_threads))
-        return labels, squared / 2 if unit else np.sqrt(squared, out=squared)
-
     def predict(
         self, X: ArrayLike, *, n_threads: int | None = None, device: str | None = None
     ) -> Labels:
@@ -148,7 +141,7 @@ class Clustering:
                [ 3, -1]])
         """
         k, count = len(self.centers), as_count(count, "count")
-        labels, distances = self._nearest(X, n_threads)
+        labels, distances = nearest(self, X, n_threads)
         grouped = np.argsort(labels.astype(np.min_scalar_type(k)), kind="stable")  # a radix sort
         ends, found = np.cumsum(np.bincount(labels)), np.full((k, count), -1, np.int64)
         for label, rows in enumerate(np.split(grouped, ends[:-1])):
@@ -157,6 +150,16 @@ class Clustering:
                 rows = rows[own <= np.partition(own, count - 1)[count - 1]]
             found[label, : len(rows)] = rows[np.argsort(distances[rows], kind="stable")[:count]]
         return found
+
+
+def nearest(
+    result: Clustering, X: ArrayLike, n_threads: int | None = None
+) -> tuple[Labels, Floats]:
+    """Each row's label, and its distance to that centre as `transform` gives it."""
+    matrix, unit = result._checked(X), result.metric == "cosine"
+    with naming_columns(result.columns):
+        labels, squared = assign_rows(matrix, result.centers, unit, thread_count(n_threads))
+    return labels, squared / 2 if unit else np.sqrt(squared, out=squared)
 
 
 def as_fitted(X: ArrayLike, result: Any) -> tuple[Matrix, Clustering]:

@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import io
+import sys
 import warnings
 from typing import Any
 
 import click
 
+from .._text import in_command
 from . import cluster, compare, info, predict, quantize, sweep
 from ._output import USER_ERRORS, describe, note
 
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # users' names must print in any encoding
+            sys.stdout.reconfigure(errors="backslashreplace")
+        token = in_command.set(True)
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
             warnings.showwarning = lambda message, *_: note(message)
@@ -22,6 +28,8 @@ class _Commands(click.Group):
                 raise  # click ends quietly when the reader has gone
             except USER_ERRORS as error:
                 raise click.ClickException(describe(error)) from error
+            finally:
+                in_command.reset(token)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

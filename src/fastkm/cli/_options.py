@@ -10,16 +10,18 @@ from typing import Any, TypeVar
 
 import click
 
-from .._scaling import Scaling
-from .._types import Matrix
 from ..io import Dataset, read_dataset
+from ..io._table import Options
+from ..io._write import format_of
 from ..summary import dominant_column
 from ._output import note
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 OUTPUT = click.Path(dir_okay=False, path_type=Path)
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " ", "comma": ","}
-_READ = ("columns", "ignore", "truth", "weights", "sep", "header", "encoding", "decimal", "sheet")
+_READ = ("columns", "ignore", "truth", "weights", *Options._fields)
+STARTS = ("auto", "k-means++", "random", "first")
+COUNT, NATURAL = click.IntRange(min=1), click.IntRange(min=0)
 
 
 def together(command: Command, *options: Callable[[Command], Command]) -> Command:
@@ -60,6 +62,7 @@ def file_options(command: Command) -> Command:
         click.argument("file"),
         click.option("--sep", callback=_separator, help="A character, 'tab' or 'space'."),
         click.option("--header", default="auto", callback=_header, help="Its line, or 'none'."),
+        click.option("--footer", type=NATURAL, help="Last lines to skip.  [default: any totals]"),
         click.option("--encoding", help="Such as utf-8 or shift_jis."),
         click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
         click.option("--sheet", help="The sheet of a workbook.  [default: the first]"),
@@ -97,14 +100,22 @@ def fit_options(command: Command) -> Command:
     return together(
         command,
         click.option("--init", default="auto", help="auto, k-means++, random, first, or a file."),
-        click.option("--n-init", default=1, show_default=True, help="Starts to try."),
+        click.option("--n-init", type=COUNT, default=1, show_default=True, help="Starts to try."),
         click.option(
             "--empty", type=click.Choice(["relocate", "drop", "keep"]), default="relocate"
         ),
-        click.option("--tol", default=1e-4, show_default=True, help="0 runs to a fixed point."),
-        click.option("--max-iter", default=300, show_default=True),
+        click.option(
+            "--tol",
+            type=click.FloatRange(min=0),
+            default=1e-4,
+            show_default=True,
+            help="0 runs to a fixed point.",
+        ),
+        click.option("--max-iter", type=NATURAL, default=300, show_default=True),
         click.option("--weights", help="A column of row weights."),
-        click.option("--sample-size", type=int, help="Rows to score.  [default: all, unless slow]"),
+        click.option(
+            "--sample-size", type=COUNT, help="Rows to score.  [default: all, unless slow]"
+        ),
     )
 
 
@@ -114,13 +125,29 @@ def load(file: str, options: dict[str, Any]) -> Dataset:
     return read_dataset(file, **{name: value for name, value in given.items() if value != ()})
 
 
-def scaled(dataset: Dataset, scale: bool) -> tuple[Matrix, Scaling | None]:
-    if scale:
-        scaling = Scaling.of(dataset.X)
-        return scaling.apply(dataset.X), scaling
-    if (column := dominant_column(dataset.X)) is not None:
+def output_options(command: Command) -> Command:
+    return together(
+        command,
+        click.option(
+            "-o",
+            "--output",
+            type=OUTPUT,
+            callback=check_format,
+            help="Write the rows with a cluster column.",
+        ),
+        click.option("--distance", is_flag=True, help="Add each row's distance to its centre."),
+    )
+
+
+def check_format(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
+    if path:
+        format_of(path)
+    return path
+
+
+def note_scale(dataset: Dataset, scale: bool) -> None:
+    if not scale and (column := dominant_column(dataset.X)) is not None:
         note(f"the scale of {dataset.columns[column]!r} swamps the other columns; try --scale")
-    return dataset.X, None
 
 
 def print_dataset(dataset: Dataset, as_json: bool) -> None:

@@ -45,14 +45,14 @@ class Pictures(NamedTuple):
     def paths(self) -> list[Path]:
         return [value for value in self if isinstance(value, Path)]
 
-    def recorder(self, history: list[Step]) -> Callable[[Step], None] | None:
+    def recorder(self, history: list[Step], shows_start: bool) -> Callable[[Step], None] | None:
         def record(step: Step) -> None:
             if self.steps or not history:
                 history.append(step)
 
-        return record if self.steps or self.images else None
+        return record if self.steps or (self.images and shows_start) else None
 
-    def draw(self, summary: Summary, history: list[Step]) -> None:
+    def draw(self, summary: Summary, history: list[Step], shows_start: bool) -> None:
         if not self.paths():
             return
         from .. import plot
@@ -62,12 +62,13 @@ class Pictures(NamedTuple):
         plane: dict[str, Any] = {"columns": pair, "names": data.columns}
         if self.plot:
             plot.save(plot.scatter(data.X, result, truth=data.truth, **plane), self.plot)
+        plane |= {"scaling": result.scaling, "metric": result.metric}
         if self.steps and self.steps.suffix.lower() == ".gif":
-            plot.save_steps_gif(data.X, history, self.steps, scaling=result.scaling, **plane)
+            plot.save_steps_gif(data.X, history, self.steps, **plane)
         elif self.steps:
-            plot.save(plot.steps(data.X, history, scaling=result.scaling, **plane), self.steps)
+            plot.save(plot.steps(data.X, history, **plane), self.steps)
         if self.images:
-            first = history[0].previous_centers if history else None
+            first = history[0].previous_centers if history and shows_start else None
             plot.save(plot.center_images(data.X, result, first=first), self.images)
         if self.silhouette_plot:
             plot.save(plot.silhouette(summary.silhouettes, result.labels), self.silhouette_plot)

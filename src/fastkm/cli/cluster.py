@@ -7,26 +7,30 @@ from typing import Any
 
 import click
 
+from .._clustering import nearest
 from .._fit import fit
 from .._lloyd import Step
 from ..io import write_centers, write_labelled
 from ..summary import summarize
 from . import _options, _pictures
-from ._options import OUTPUT
-from ._output import check_outputs, print_json
-
-_STARTS = ("auto", "k-means++", "random", "first")
+from ._options import COUNT, NATURAL, OUTPUT, STARTS, check_format
+from ._output import check_outputs, note, print_json
 
 
 @click.command("cluster")
-@click.option("-k", type=int, help="Clusters.  [default: the rows of an --init file]")
+@click.option("-k", type=COUNT, help="Clusters.  [default: the rows of an --init file]")
 @_options.input_options
 @_options.fit_options
-@click.option("--seed", default=0, show_default=True)
+@click.option("--seed", type=NATURAL, default=0, show_default=True)
 @click.option("--device", help="cuda or cuda:N, to fit on a GPU.")
-@click.option("--memory-limit", type=int, help="Bytes for prepared rows and bounds.")
-@click.option("-o", "--output", type=OUTPUT, help="Write the rows with a cluster column.")
-@click.option("--centers", type=OUTPUT, help="Write the centres, which --init reads back.")
+@click.option("--memory-limit", type=NATURAL, help="Bytes for prepared rows and bounds.")
+@_options.output_options
+@click.option(
+    "--centers",
+    type=OUTPUT,
+    callback=check_format,
+    help="Write the centres, which --init reads back.",
+)
 @click.option("--model", type=OUTPUT, help="Save an .npz model for `fastkm predict`.")
 @_pictures.options
 def command(
@@ -36,53 +40,62 @@ def command(
     scale: bool,
     as_json: bool,
     output: Path | None,
+    distance: bool,
     centers: Path | None,
     model: Path | None,
     **options: Any,
 ) -> None:
     """Cluster the rows of a file, and score the result.
 
-    FILE is delimited text (also gzipped, or - for standard input), xlsx, Parquet, .npy or IDX.
+    FILE is delimited text, xlsx, Parquet, JSON records, ARFF, libsvm, word vectors, .npy, .npz or
+    IDX. It may be compressed, or - for standard input.
 
     \b
     Examples:
       fastkm cluster iris.csv -k 3 --truth species --plot iris.png
-      fastkm cluster homes.csv -k 8 --columns latitude,longitude,price --scale --map homes.html
+      fastkm cluster homes.csv -k 8 --columns latitude,longitude --map homes.html --heat price
     """
     pictures = _pictures.take(options)
     scoring = {name: options.pop(name) for name in ("others", "average", "sample_size")}
-    if init not in _STARTS and not os.path.exists(init):
-        raise ValueError(f"--init {init} is neither a file nor one of {', '.join(_STARTS)}")
-    if k is None and init in _STARTS:
+    if init not in STARTS and not os.path.exists(init):
+        raise ValueError(f"--init {init} is neither a file nor one of {', '.join(STARTS)}")
+    if k is None and init in STARTS:
         raise click.UsageError("Missing option '-k'.")
+    if distance and not output:
+        raise click.UsageError("--distance adds a column to the file that -o names.")
     check_outputs([output, centers, model, *pictures.paths()], [file, options["truth"]])
     dataset = _options.load(file, options)
-    X, scaling = _options.scaled(dataset, scale)
-    if init not in _STARTS:
+    _options.note_scale(dataset, scale)
+    shows_start = init != "auto"  # the default start is all but final
+    if init not in STARTS:
         init = dataset.read_centers(init)
-        init = scaling.apply(init) if scaling else init
 
     history: list[Step] = []
     result = fit(
-        X,
+        dataset.X,
         len(init) if k is None else k,
         init=init,
+        scale=scale,
         sample_weight=dataset.weights,
         progress=_options.on_terminal(),
-        callback=pictures.recorder(history),
+        callback=pictures.recorder(history, shows_start),
         **options,
     )
-    result = replace(result, columns=tuple(dataset.columns), scaling=scaling)
+    result = replace(result, columns=tuple(dataset.columns))
     summary = summarize(dataset, result, progress=_options.on_terminal(), **scoring)
     if as_json:
         _options.print_dataset(dataset, as_json)
+        for line in summary.notes:
+            note(line)
         print_json(summary.as_dict())
     else:
         click.echo(summary)
     if output:
-        write_labelled(output, dataset, result.labels)
+        write_labelled(
+            output, dataset, result.labels, nearest(result, dataset.X)[1] if distance else None
+        )
     if centers:
         write_centers(centers, result.original_centers, dataset.columns)
     if model:
         result.save(model)
-    pictures.draw(summary, history)
+    pictures.draw(summary, history, shows_start)

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from .._scaling import Scaling
 from ..comparison import MAX_ROWS, compare
 from ..selection import sweep
 from . import _options
@@ -12,10 +13,16 @@ from ._output import check_outputs, print_json
 
 
 @click.command("compare")
-@click.option("-k", type=int, required=True, help="Clusters.")
+@click.option("-k", type=_options.COUNT, required=True, help="Clusters.")
 @_options.input_options
-@click.option("--max-rows", default=MAX_ROWS, show_default=True, help="Sample a larger file.")
-@click.option("--seed", default=0, show_default=True)
+@click.option(
+    "--max-rows",
+    type=click.IntRange(min=2),
+    default=MAX_ROWS,
+    show_default=True,
+    help="Sample a larger file.",
+)
+@click.option("--seed", type=_options.NATURAL, default=0, show_default=True)
 @click.option("--plot", "curves", type=_options.OUTPUT, help="Draw each method's scores against k.")
 @click.option("--ks", callback=_options.parse_ks, help="The k to draw.  [default: 2 to twice k]")
 @click.option("--dendrograms", type=_options.OUTPUT, help="Draw the trees.")
@@ -37,7 +44,8 @@ def command(
     """
     check_outputs([curves, dendrograms], [file, options["truth"]])
     dataset = _options.load(file, options)
-    X, _ = _options.scaled(dataset, scale)
+    _options.note_scale(dataset, scale)
+    X = Scaling.of(dataset.X).apply(dataset.X) if scale else dataset.X
     result = compare(X, k, truth=dataset.truth, **options)
     _options.print_dataset(dataset, as_json)
     if as_json:

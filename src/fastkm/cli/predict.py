@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from .._clustering import load
+from .._clustering import load, nearest
 from .._text import listing
 from ..io import write_labelled
 from ..io._columns import UnknownColumn
@@ -17,12 +17,15 @@ from ._output import check_outputs, note, print_json
 @click.argument("model", type=click.Path(path_type=Path))
 @_options.file_options
 @click.option("--columns", multiple=True, help="The model's columns in FILE.  [default: by name]")
-@click.option("-o", "--output", type=_options.OUTPUT, help="Write the rows with a cluster column.")
+@_options.output_options
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-def command(model: Path, file: str, output: Path | None, as_json: bool, **options: Any) -> None:
+def command(
+    model: Path, file: str, output: Path | None, distance: bool, as_json: bool, **options: Any
+) -> None:
     """Label new rows with a saved model, its columns and its scaling.
 
-    Without -o it prints one label for each row, and an empty line for a row with a missing value.
+    Without -o it prints one label for each row, with any distance after a tab, and an empty line
+    for a row that is left out.
 
     \b
     Example:
@@ -39,14 +42,16 @@ def command(model: Path, file: str, output: Path | None, as_json: bool, **option
         raise ValueError(
             f"{error}. The model needs {needed}; --columns says where they are"
         ) from None
-    labels = result.predict(dataset.X)
+    labels, distances = nearest(result, dataset.X)
     for line in dataset.notes:
         note(line)
     if output:
-        write_labelled(output, dataset, labels)
-    found = iter(labels.tolist())
-    by_row = [next(found) if used else None for used in dataset.used]
+        write_labelled(output, dataset, labels, distances if distance else None)
+    found = {"labels": dataset.by_row(labels)} | (
+        {"distances": dataset.by_row(distances)} if distance else {}
+    )
     if as_json:
-        print_json({"n_rows": len(labels), "columns": dataset.columns, "labels": by_row})
+        print_json({"n_rows": len(labels), "columns": dataset.columns} | found)
     elif not output:
-        click.echo("\n".join("" if label is None else str(label) for label in by_row))
+        rows = zip(*found.values(), strict=True)
+        click.echo("\n".join("" if None in row else "\t".join(map(str, row)) for row in rows))

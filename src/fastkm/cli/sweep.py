@@ -13,7 +13,7 @@ from ._output import check_outputs, note, print_json
 
 @click.command("sweep")
 @click.option("-k", "ks", required=True, callback=_options.parse_ks, help="2,4,8 or 2..20.")
-@click.option("--seeds", default=3, show_default=True, help="Fits for each k.")
+@click.option("--seeds", type=_options.COUNT, default=3, show_default=True, help="Fits for each k.")
 @_options.input_options
 @_options.fit_options
 @click.option("--plot", "picture", type=_options.OUTPUT, help="Draw the scores against k.")
@@ -28,19 +28,23 @@ def command(
     """
     check_outputs([picture], [file, options["truth"]])
     dataset = _options.load(file, options)
-    X, _ = _options.scaled(dataset, scale)
+    _options.note_scale(dataset, scale)
+    if options["init"] not in _options.STARTS:
+        options["init"] = dataset.read_centers(options["init"])
+    X = dataset.X
     if options["sample_size"] is None:
         options["sample_size"] = affordable_sample(X)
     if (options["sample_size"] or len(X)) < len(X):
         note(f"silhouettes are from a sample of {options['sample_size']:,} rows")
     given: dict[str, Any] = {"truth": dataset.truth, "sample_weight": dataset.weights}
-    result = sweep(X, ks, progress=_options.on_terminal(), **(options | given))
+    result = sweep(X, ks, scale=scale, progress=_options.on_terminal(), **(options | given))
     _options.print_dataset(dataset, as_json)
     if as_json:
         scores = {name: getattr(result, name) for name in ("inertia", "silhouette", "nmi")}
         print_json(
             {"n_rows": len(X), "columns": dataset.columns, "ks": result.ks}
             | {name: score and score._asdict() for name, score in scores.items()}
+            | {"fit_silhouettes": result.fit_silhouettes}
             | {"best_k": result.best_k, "elbow": result.elbow}
         )
     else:

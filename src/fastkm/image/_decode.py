@@ -34,7 +34,7 @@ def decode(source: Source) -> Decoded:
                 return _normalized(Image.open(file))
             except UnidentifiedImageError:
                 raise ValueError("this is not an image in a format that Pillow reads") from None
-            except (OSError, SyntaxError, EOFError) as error:
+            except (OSError, SyntaxError, EOFError, RuntimeError) as error:
                 raise ValueError(f"the image is damaged or cut short ({error})") from error
     return _normalized(
         source if isinstance(source, Image.Image) else _from_array(np.asarray(source))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import struct
 import warnings
@@ -15,6 +16,7 @@ from ..io.atomic import replacing
 from ._color import Pixels
 
 _LOSSY = ("JPEG", "AVIF")
+_LONGEST = {"GIF": 65_535, "JPEG": 65_500, "WEBP": 16_383, "AVIF": 32_768}
 # The alpha values that each format can hold.
 _ALPHAS = {
     "PNG": range(256),
@@ -51,6 +53,8 @@ def save(image: Image.Image, palette: Pixels, path: str | os.PathLike[str]) -> N
     alphas = palette[:, 3:]
     if not np.isin(alphas, _ALPHAS[name]).all():
         raise ValueError(f"{name} cannot hold this picture's transparency; write a .png")
+    if max(image.size) > _LONGEST.get(name, math.inf):
+        raise ValueError(f"{name} holds at most {_LONGEST[name]:,} pixels each way; write a .png")
     options: dict[str, Any] = {
         key: image.info[key] for key in ("icc_profile", "dpi") if key in image.info
     }

@@ -3,22 +3,28 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
-from .._inputs import as_matrix
+from .._frames import part_names, whole_names
+from .._inputs import as_count, as_matrix
 from .._machine import thread_count
-from .._text import listing
+from .._text import listing, option
 from .._types import Floats, Matrix
-from . import _columns
-from ._columns import Columns
-from ._table import Header, Table, read_table
+from ._cells import holds_text, read_labels
+from ._columns import Columns, find_column, find_columns, find_named
+from ._features import Features, choose_features, named_features
+from ._formats import read_table
+from ._table import Cells, Header, Options, Table, TooLarge
+from ._totals import find_totals
 
-_BLOCK_VALUES = 1 << 22
+_BLOCK_VALUES = 1 << 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,7 +36,7 @@ class Dataset:
     X : array of shape (rows used, columns used)
     columns : their names
     used : bool array, for each row of the file
-        False where a used column has a missing value.
+        False for a total, and where a used column has a missing value.
     truth, weights : arrays for the used rows, or None
     notes : what was left out, and why
     """
@@ -45,25 +51,34 @@ class Dataset:
 
     def column(self, wanted: str | int) -> Floats:
         """Any numeric column of the file, for the used rows. Missing values are NaN."""
-        index = _columns.find_column(self.table.names, wanted)
-        return _usable(self.table, index, None)[self.used].astype(np.float64)
+        return _numbers_of(self.table, find_column(self.table.names, wanted), None)[self.used]
+
+    def by_row(self, values: ArrayLike, absent: int | None = None) -> list[Any]:
+        """The used rows' values, spread over all the rows of the file."""
+        cells = np.full(len(self.used), absent, object)
+        cells[self.used] = np.asarray(values).tolist()
+        return list(cells)
 
     def read_centers(self, path: str | os.PathLike[str]) -> Floats:
         """A file of centres for these columns: matched by name if it has a header."""
-        table = read_table(path)
-        by_name = table.has_header and all(
-            _columns.find_named(table.names, name) is not None for name in self.columns
-        )
-        if not by_name and len(table.names) != len(self.columns):
-            raise ValueError(
-                f"{path} has {len(table.names)} columns, but {len(self.columns)} are clustered: "
-                f"{listing(self.columns)}"
-            )
-        wanted: Columns = self.columns if by_name else range(1, len(self.columns) + 1)
-        centers = _select(table, wanted, (), None, None, None)
-        if not centers.used.all():
-            raise ValueError(f"centre {centers.used.argmin() + 1} in {path} has a missing value")
+        with _naming(path):
+            table = read_table(path, Options(footer=0))
+            centers = _select(table, self._places_in(table), (), None, None, Options(footer=0))
+            if not centers.used.all():
+                raise ValueError(f"centre {centers.used.argmin() + 1} has a missing value")
         return centers.X.astype(np.float64)
+
+    def _places_in(self, table: Table) -> Columns:
+        names = [name.removeprefix("column ") for name in table.names]  # see `write_centers`
+        found = [find_named(names, name.removeprefix("column ")) for name in self.columns]
+        if table.titles and None not in found:
+            return [index + 1 for index in found if index is not None]
+        shares_names = table.titles and self.table.titles and set(found) != {None}
+        if shares_names or len(names) != len(self.columns):
+            raise ValueError(
+                f"it has {listing(table.names)}, but the columns are {listing(self.columns)}"
+            )
+        return range(1, len(names) + 1)
 
     def __repr__(self) -> str:
         lines = [
@@ -73,49 +88,44 @@ class Dataset:
         return "\n".join(lines + [note[0].upper() + note[1:] for note in self.notes])
 
 
-def _usable(table: Table, index: int, decimal: str | None) -> NDArray[Any]:
-    numbers = _columns.read_numbers(table, index, decimal)
-    if numbers.fault:
-        raise ValueError(numbers.fault)
-    return numbers.values
+@contextmanager
+def _naming(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Puts the file's name in front of an error about its content."""
+    name = "standard input" if path == "-" else os.fspath(path)
+    try:
+        yield
+    except MemoryError:
+        raise ValueError(f"{name}: {TooLarge()}") from None
+    except (ValueError, TypeError) as error:
+        error.args = (f"{name}: {error}",)
+        raise
 
 
-def _choose(
-    table: Table, candidates: list[int], decimal: str | None, notes: list[str]
-) -> dict[int, NDArray[Any]]:
-    """The numeric columns, without row ids."""
-    chosen: dict[int, NDArray[Any]] = {}
-    left_out: dict[str, list[int]] = {"text": [], "mostly empty": [], "a row id": []}
-    for index in candidates:
-        values, is_text, fault = _columns.read_numbers(table, index, decimal)
-        if is_text:
-            left_out["text"].append(index)
-        elif fault:
-            raise ValueError(f"{fault}; correct it, or leave the column out with --ignore")
-        elif values.dtype.kind == "f" and np.isnan(values).mean() > 0.5:
-            left_out["mostly empty"].append(index)
-        else:
-            chosen[index] = values
-    ids = [index for index, values in chosen.items() if _columns.is_row_id(table, index, values)]
-    left_out["a row id"] = ids if len(ids) < len(chosen) else ids[: len(ids) > 1]
-    for reason, indices in left_out.items():
-        if indices:
-            hint = " (--columns keeps it)" * (reason == "a row id")
-            notes.append(
-                f"left out as {reason}: {listing([table.names[i] for i in indices])}{hint}"
-            )
-    return {i: values for i, values in chosen.items() if i not in left_out["a row id"]}
+def _numbers_of(table: Table, index: int, decimal: str | None) -> Floats:
+    values = named_features(table, [index], decimal, [])[index]
+    if values.ndim > 1:
+        raise ValueError(f"column {table.names[index]!r} holds vectors, and not single numbers")
+    return values.astype(np.float64)
 
 
-def _stacked(columns: list[NDArray[Any]]) -> Matrix:
-    """In rows, and as bytes if they are bytes: pixels then cluster much faster."""
-    is_bytes = all(c.dtype.kind in "biu" and c.min() >= 0 and c.max() <= 255 for c in columns)
-    by_column = np.array(columns, np.uint8 if is_bytes else np.float64)
-    blocks = range(0, by_column.shape[1], 256)  # a transpose in blocks stays in cache
-    return np.concatenate([np.ascontiguousarray(by_column[:, i : i + 256].T) for i in blocks])
+def _stacked(features: Features) -> Matrix:
+    """In rows, and in a narrow type if they have one: pixels then cluster much faster."""
+    columns = list(features.values())
+    if any(column.ndim > 1 for column in columns):
+        return as_matrix(np.column_stack(columns) if columns[1:] else columns[0], "the file")
+    is_bytes = all(c.dtype.kind in "iu" and c.min() >= 0 and c.max() <= 255 for c in columns)
+    is_single = all(column.dtype == np.float32 for column in columns)
+    dtype = np.uint8 if is_bytes else np.float32 if is_single else np.float64
+    X, rows = (
+        np.empty((len(columns[0]), len(columns)), dtype),
+        max(64, _BLOCK_VALUES // len(columns)),
+    )
+    for start in range(0, len(X), rows):  # a transpose in blocks stays in cache
+        X[start : start + rows] = np.array([c[start : start + rows] for c in columns], dtype).T
+    return X
 
 
-def _missing_rows(table: Table, X: Matrix, indices: list[int]) -> NDArray[np.bool_]:
+def _missing_rows(table: Table, X: Matrix, sources: list[int]) -> NDArray[np.bool_]:
     missing = np.zeros(len(X), bool)
     try:
         _core.Rows(X, None, False, 0, thread_count(None))  # the fastest check that all are finite
@@ -126,25 +136,62 @@ def _missing_rows(table: Table, X: Matrix, indices: list[int]) -> NDArray[np.boo
             if np.isinf(block).any():
                 row, column = np.argwhere(np.isinf(block))[0]
                 raise ValueError(
-                    f"{table.place(start + row, indices[column])} is infinite"
+                    f"{table.place(start + row, sources[column])} is infinite"
                 ) from None
             missing[start : start + step] = np.isnan(block).any(axis=1)
     return missing
 
 
-def _truth_file(path: str | os.PathLike[str], rows: int) -> NDArray[Any]:
+def _truth_file(path: str | os.PathLike[str], rows: int) -> Cells:
     """One label to a line. The count of rows tells whether the first is a header."""
-    table = read_table(path, sep="\t", header=None)
-    if len(table.cells) == rows + 1 and table.text:
-        table = read_table(path, sep="\t", header=table.text.rows[0].line)
-    if table.cells.shape != (rows, 1):
-        raise ValueError(
-            f"{path} needs one label for each of {rows:,} rows, not {len(table.cells):,}"
+    with _naming(path):
+        table = read_table(path, Options("\t", None, 0))
+        if len(table) == rows + 1 and table.lines is not None:
+            table = read_table(path, Options("\t", int(table.lines[0]), 0))
+        if (len(table), len(table.columns)) != (rows, 1):
+            raise ValueError(f"it needs one label for each of {rows:,} rows, not {len(table):,}")
+        if len(set(np.asarray(table.columns[0]).tolist())) == rows > 20:
+            raise ValueError("every line differs; it must hold only the column of labels")
+    return table.columns[0]
+
+
+def _matrix(
+    table: Table, columns: Columns | None, skipped: set[int], decimal: str | None, notes: list[str]
+) -> tuple[Matrix, list[str], list[int]]:
+    """The values, and for each of their columns its name and its source in the table."""
+    names, asked = table.names, columns
+    if isinstance(columns, list | tuple) and all(isinstance(name, str) for name in columns):
+        columns = whole_names(list(map(str, columns)), set(names))  # a model names a vector's parts
+    named = range(len(names)) if columns is None else find_columns(names, columns)
+    indices = [index for index in named if index not in skipped]
+    if isinstance(table.columns, np.ndarray) and indices:
+        everything = indices == list(range(len(names)))
+        array = table.columns.T if everything else np.take(table.columns.T, indices, axis=1)
+        return as_matrix(array, "the array"), [names[index] for index in indices], indices
+    features = (choose_features if columns is None else named_features)(
+        table, indices, decimal, notes
+    )
+    if not features:
+        reasons = "; ".join(
+            note for note in notes if note.startswith("left") or note == table.advice
         )
-    labels = table.column(0)
-    if len(set(labels.tolist())) == rows > 20:
-        raise ValueError(f"every line of {path} differs; it must hold only the column of labels")
-    return labels
+        raise ValueError(
+            f"no column of numbers is left among {listing(names)} ({reasons})".removesuffix(" ()")
+        )
+    parts = {
+        index: part_names(names[index], values.shape[1]) if values.ndim > 1 else [names[index]]
+        for index, values in features.items()
+    }
+    found = [name for own in parts.values() for name in own]
+    if (
+        isinstance(asked, list | tuple)
+        and list(asked) != columns is not asked
+        and len(set(asked)) != len(found)
+    ):
+        raise ValueError(
+            f"{listing(list(map(str, asked)))} are wanted, but the file has {listing(found)}"
+        )
+    return _stacked(features), found, [index for index, own in parts.items() for _ in own]
 
 
 def _select(
@@ -153,62 +200,47 @@ def _select(
     ignore: Columns,
     truth: str | int | os.PathLike[str] | None,
     weights: str | int | None,
-    decimal: str | None,
+    options: Options,
 ) -> Dataset:
-    names, notes = table.names, list(table.notes)
-    skipped = set(_columns.find_columns(names, ignore))
+    notes, skipped = list(table.notes), set(find_columns(table.names, ignore))
     labels = row_weights = None
-    if isinstance(truth, os.PathLike) or (
-        isinstance(truth, str)
-        and os.path.isfile(truth)
-        and _columns.find_named(names, truth) is None
-    ):
-        labels = _truth_file(truth, len(table.cells))
+    is_file = (
+        isinstance(truth, str) and os.path.isfile(truth) and find_named(table.names, truth) is None
+    )
+    if isinstance(truth, os.PathLike) or (isinstance(truth, str) and is_file):
+        labels = _truth_file(truth, len(table))
     elif truth is not None:
-        skipped.add(index := _columns.find_column(names, truth))
-        labels = table.column(index)
+        skipped.add(index := find_column(table.names, truth))
+        labels = table.columns[index]
     if weights is not None:
-        skipped.add(index := _columns.find_column(names, weights))
-        row_weights = _usable(table, index, decimal).astype(np.float64)
+        skipped.add(index := find_column(table.names, weights))
+        row_weights = _numbers_of(table, index, options.decimal)
         if (negative := row_weights < 0).any():
             raise ValueError(f"{table.place(int(negative.argmax()), index)} is a negative weight")
 
-    named = range(len(names)) if columns is None else _columns.find_columns(names, columns)
-    indices = [index for index in named if index not in skipped]
-    if isinstance(table.cells, np.ndarray) and indices:
-        everything = indices == list(range(len(names)))
-        X = as_matrix(table.cells if everything else np.take(table.cells, indices, axis=1))
-    else:
-        if columns is None:
-            chosen = _choose(table, indices, decimal, notes)
-        else:
-            chosen = {index: _usable(table, index, decimal) for index in indices}
-        if not chosen:
-            raise ValueError(f"no column of numbers is left among {listing(names)}")
-        indices, X = list(chosen), _stacked(list(chosen.values()))
-
-    missing = _missing_rows(table, X, indices)
+    X, names, sources = _matrix(table, columns, skipped, options.decimal, notes)
+    missing = _missing_rows(table, X, sources)
     if labels is not None:
-        labels, unlabelled = _columns.read_labels(labels, notes)
+        labels, unlabelled = read_labels(labels, notes)
         missing |= unlabelled
     if row_weights is not None:
         missing |= np.isnan(row_weights)
+    used = ~missing
+    if options.footer is None and table.lines is not None:
+        others = sorted(set(range(len(table.columns))) - set(sources))
+        totals = find_totals(
+            table, X, [i for i in others[:8] if holds_text(table.columns[i])], notes
+        )
+        used[totals] = missing[totals] = False
     if missing.any():
         gaps = np.isnan(X[missing]).sum(axis=0)
-        worst = f", most often {names[indices[gaps.argmax()]]}" * bool(gaps.any())
-        if missing.all():
-            raise ValueError(f"every row has a missing value{worst}; choose --columns")
+        worst = f", most often {table.names[sources[gaps.argmax()]]}" * bool(gaps.any())
+        if not used.any():
+            raise ValueError(f"every row has a missing value{worst}; choose {option('columns')}")
         notes.append(f"left out for a missing value{worst}: {missing.sum():,} of the rows")
-    kept = ~missing if missing.any() else slice(None)
-    return Dataset(
-        X[kept],
-        [names[index] for index in indices],
-        ~missing,
-        None if labels is None else labels[kept],
-        None if row_weights is None else row_weights[kept],
-        notes,
-        table,
-    )
+    kept = slice(None) if used.all() else used
+    labels, row_weights = (None if each is None else each[kept] for each in (labels, row_weights))
+    return Dataset(X[kept], names, used, labels, row_weights, notes, table)
 
 
 def read_dataset(
@@ -220,20 +252,27 @@ def read_dataset(
     weights: str | int | None = None,
     sep: str | None = None,
     header: Header = "auto",
+    footer: int | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
 ) -> Dataset:
-    """Reads delimited text (also gzipped, or "-" for standard input), xlsx, Parquet, .npy or IDX.
+    """Reads a table or an array, in any format that docs/cli.md lists. "-" is standard input.
 
     Parameters
     ----------
     columns, ignore : names, positions from 1, or ranges such as "3..7"
-        By default, every numeric column that is not a row id.
+        By default a column of vectors or, without one, all columns of numbers but ids and codes.
     truth : a column, or a file with one label for each row
     weights : a column
     sep, encoding, decimal, sheet : found from the file unless given; " " is any whitespace
     header : the header's line from 1, None for no header, or "auto"
+    footer : how many of the last lines are no data. Given, it ends the search for totals
     """
-    table = read_table(path, sep, header, encoding, decimal, sheet)
-    return _select(table, columns, ignore, truth, weights, decimal)
+    if sep is not None and not (len(sep) == 1 and sep.isascii() and sep not in '"\r\n'):
+        raise ValueError(f"{option('sep')} must be one ASCII character, not {sep!r}")
+    if footer is not None:
+        as_count(footer, "footer", least=0)
+    options = Options(sep, header, footer, encoding, decimal, sheet)
+    with _naming(path):
+        return _select(read_table(path, options), columns, ignore, truth, weights, options)

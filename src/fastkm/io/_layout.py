@@ -1,171 +1,281 @@
-"""Finds the table in a text: its separator, its records, and its header under any title."""
+"""Finds the table among the lines of a text or a sheet: under any title, and above any totals.
+
+A line that is unlike the rest is never data in silence. It is left out with a note or, where it
+may be either, refused with the option that settles it.
+"""
 
 from __future__ import annotations
 
-import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
-from itertools import islice, pairwise
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import NamedTuple, Protocol, TypeAlias
 
-from ._numbers import is_missing, is_number, readings
+import numpy as np
+from numpy.typing import NDArray
 
-WHITESPACE = " "
-_SEPARATORS = ("\t", ";", "|", ",")
-_SAMPLE_RECORDS, _SAMPLE_CELLS = 200, 20_000
+from .._text import option
+from ._numbers import is_flagged, is_missing, is_number, readings
+from ._table import Options
 
+Row: TypeAlias = list[str]
 
-class Record(NamedTuple):
-    line: int  # where it starts, from 1
-    number: int  # among all records, blank ones too, from 1
-    text: str  # without its line ending
-
-
-def cells_of(text: str, sep: str) -> list[str]:
-    if sep == WHITESPACE:
-        text = text.replace("\t", " ").strip().removeprefix("# ").lstrip()  # as np.savetxt writes
-    if '"' not in text:
-        return text.split() if sep == WHITESPACE else text.split(sep)
-    return next(csv.reader([text], delimiter=sep, skipinitialspace=True))
+_SAMPLE_ROWS, _SAMPLE_CELLS = 200, 20_000
+TELLING_ROWS = 5  # with fewer, any row may be unlike the rest by chance
+_TOTAL = re.compile(
+    r"\W*(grand |sub-?)?(totals?|sums?|summe|gesamt|averages?|avg|means?|median)( \(.*\))?\W*", re.I
+)
+_STATISTIC = re.compile(r"\W*(min(imum)?|max(imum)?|count|variance|std|st?d?\.? ?dev\w*)\W*", re.I)
+_NOTE = re.compile(r"\s*((sources?|notes?|quelle)\s*\d*:|©|#\s)", re.I)
 
 
-def _lines(text: str) -> Iterator[str]:
-    ending, start = "\n" if "\n" in text else "\r", 0
-    while start < len(text):
-        end = text.find(ending, start) + 1 or len(text)
-        yield text[start:end]
-        start = end
+class Lines(Protocol):
+    """The lines that hold anything."""
+
+    lines: NDArray[np.int64]  # their numbers, from 1
+    places: NDArray[np.int64]  # rise by more than 1 across a blank
+    comments: int  # so many at the top are marked as no data
+
+    def __len__(self) -> int: ...
+
+    def cells(self, index: int) -> Row: ...
 
 
-def records(text: str, sep: str) -> Iterator[Record]:
-    """The records that hold anything. A quoted cell may span lines."""
-    gap = r"\s" if sep == WHITESPACE else re.escape(sep)
-    closed = re.compile(rf'(?:[{gap}]| *"(?:[^"]|"")*+"[^{gap}]*+|(?! *")[^{gap}]++)*+')
-    lines, blank = enumerate(_lines(text), 1), f' \t\r\n"{sep}'
-    for number, (line, record) in enumerate(lines, 1):
-        if '"' in record and not closed.fullmatch(record):
-            parts = [record]
-            while len(parts) == 1 or not closed.fullmatch('"' + parts[-1]):
-                if not (more := next(lines, None)):
-                    raise ValueError(f"the quote that opens on line {line} is never closed")
-                parts.append(more[1])
-            record = "".join(parts)
-        if record.strip(blank):
-            yield Record(line, number, record.rstrip("\r\n"))
+class Body(NamedTuple):
+    header: int | None
+    rows: NDArray[np.int64]
+    sample: list[Row]  # spread over the rows
+    notes: list[str]
+    has_words: bool  # as word2vec's counts above the rows say
 
 
-def sample_of(found: Iterator[Record], sep: str) -> list[list[str]]:
-    rows: list[list[str]] = []
-    for record in islice(found, _SAMPLE_RECORDS):
-        rows.append(cells_of(record.text, sep))
-        if len(rows) >= 20 and len(rows) * len(rows[-1]) > _SAMPLE_CELLS:
-            break
-    return rows
+def _sample(found: Lines, indices: Sequence[int]) -> list[Row]:
+    width = len(found.cells(indices[len(indices) // 2])) if indices else 1
+    return [found.cells(index) for index in indices[: max(20, _SAMPLE_CELLS // max(width, 1))]]
 
 
-def usual_width(rows: list[list[str]]) -> int:
+def head_of(found: Lines) -> list[Row]:
+    return _sample(found, range(min(len(found), _SAMPLE_ROWS)))
+
+
+def _spread_of(found: Lines, start: int, stop: int) -> list[Row]:
+    count = min(stop - start, 10 * _SAMPLE_ROWS)
+    drawn = np.random.default_rng(0).choice(stop - start, count, replace=False)
+    return _sample(found, (start + drawn).tolist())
+
+
+def usual_width(rows: list[Row]) -> int:
     counts = Counter(map(len, rows))
     return max(counts, key=lambda width: (counts[width], width), default=0)
 
 
-def _fitness(text: str, sep: str) -> tuple[float, float]:
-    """The share of rows that have the usual width, and of their cells that are numbers."""
-    try:
-        rows = sample_of(records(text, sep), sep)
-    except ValueError:  # the quotes do not pair up under this separator
-        return 0, 0
-    width = usual_width(rows)
-    cells = [cell for row in rows[len(rows) // 2 :] for cell in row if not is_missing(cell)]
-    if width < 2 or not cells:
-        return 0, 0
-    return sum(len(row) == width for row in rows) / len(rows), sum(map(is_number, cells)) / len(
-        cells
+def _filled(row: Row) -> Row:
+    return [cell.strip() for cell in row if cell.strip()]
+
+
+class _Shape:
+    """What most rows are like: their width, and the columns that hold numbers."""
+
+    def __init__(self, rows: list[Row]) -> None:
+        self.width = usual_width(rows)
+        full = [row for row in rows if len(row) >= self.width]
+        columns = ([r[i] for r in full if not is_missing(r[i])] for i in range(self.width))
+        self.numeric = [i for i, c in enumerate(columns) if 2 * sum(map(is_number, c)) > len(c)]
+
+    def values(self, row: Row) -> Row:
+        """What it has where numbers belong."""
+        return [row[i] for i in self.numeric if i < len(row) and not is_missing(row[i])]
+
+    def has_number(self, row: Row) -> bool:
+        return any(map(is_number, self.values(row)))
+
+    def has_only_words(self, row: Row) -> bool:
+        values = self.values(row)
+        return bool(values) and not any(is_number(v) or is_flagged(v) for v in values)
+
+
+def _whole(row: Row) -> list[int]:
+    """The row's integers, if it has nothing else and none twice."""
+    numbers = [int(cell) for cell in row if re.fullmatch(r"\s*-?\d{1,18}\s*", cell)]
+    return numbers if len(set(numbers)) == len(row) else []
+
+
+def _floats(row: Row) -> list[float]:
+    return [next(iter(readings(cell).values()), np.nan) for cell in row]
+
+
+def _are_years(row: Row) -> bool:
+    return bool(years := _whole(row)) and all(1800 <= year <= 2200 for year in years)
+
+
+def _is_in_order(row: Row) -> bool:
+    """In even steps, or rising or falling for too long to be chance."""
+    steps = [b - a for a, b in pairwise(_floats(row))]
+    is_even = len(steps) > 2 and np.allclose(steps, steps[0], atol=0)
+    return (is_even or len(steps) > 6) and (min(steps) > 0 or max(steps) < 0)
+
+
+def _is_far_out(row: Row, below: list[Row]) -> bool:
+    values, others = np.array(_floats(row)), np.array(list(map(_floats, below)))
+    low, high = np.fmin.reduce(others), np.fmax.reduce(others)
+    return bool((np.maximum(low - values, values - high) > 10 * (high - low)).all())
+
+
+def _looks_like_names(first: Row, below: list[Row]) -> bool:
+    """Whether numbers are years, column numbers, wavelengths or keys, unlike the rows below."""
+    if len(first) == 1:
+        return _are_years(first) and bool(below) and not any(len(_whole(row)) for row in below)
+    signs = [_are_years] + [_whole, _is_in_order] * (len(below) >= TELLING_ROWS)
+    if any(sign(first) and not any(map(sign, below)) for sign in signs):
+        return bool(below)
+    numbers = _whole(first)
+    if numbers[:1] in ([0], [1]) and numbers == list(range(numbers[0], numbers[-1] + 1)):
+        has_fractions = any(re.search(r"[.,]", cell) for row in below for cell in row)
+        return has_fractions or (len(below) > 10 and (len(numbers) > 3 or not numbers[0]))
+    return bool(numbers) and len(below) >= TELLING_ROWS and _is_far_out(first, below)
+
+
+def _are_counts(row: Row, lines_below: int, width: int) -> bool:
+    """The numbers of rows and columns, which word vectors and some other files open with."""
+    counts = [int(cell) for cell in _filled(row)[:2] if re.fullmatch(r"\d{1,12}", cell)]
+    if not counts or sum(map(is_number, row)) > len(counts):
+        return False
+    if len(row) == 2 < width and counts[1:] == [width - 1]:
+        return True
+    sizes = [[width], [width - 1]] + [[]] * (len(row) == 1 < width)
+    return counts[0] == lines_below >= TELLING_ROWS and counts[1:] in sizes
+
+
+def _below_title(found: Lines, rows: list[Row], shape: _Shape) -> int:
+    widest = max(len(_filled(row)) for row in rows)
+    for start, (row, below) in enumerate(pairwise(rows)):
+        filled, has_number = len(_filled(row)), shape.has_number(row)
+        if start + 1 < found.comments:
+            continue
+        if has_number and len(row) >= shape.width and start >= found.comments:
+            return start
+        is_apart = found.places[start + 1] > found.places[start] + 1 or start < found.comments
+        is_apart |= filled < len(_filled(below)) - 1 or row[0].startswith("#") > (row[0] == "#")
+        over_header = bool(shape.numeric) and not shape.has_number(below)
+        is_lone = filled == 1 and (len(row) < shape.width or widest > 2) and not has_number
+        is_lone |= start < found.comments and len(row) != shape.width
+        if not (is_lone or (over_header and (is_apart or filled == 1 or len(row) != shape.width))):
+            return start
+    return len(rows) - 1
+
+
+def _is_header(rows: list[Row], line: int, shape: _Shape) -> bool:
+    first = rows[0] + [""] * shape.width
+    numbers = [i for i in shape.numeric if is_number(first[i])]
+    words = [i for i in shape.numeric if i not in numbers and not is_missing(first[i])]
+    if not numbers:
+        return bool(words) or not shape.numeric
+    below = [row for row in rows[1:] if len(row) >= shape.width]
+    are_names = _looks_like_names(
+        [first[i] for i in numbers[:64]], [[row[i] for i in numbers[:64]] for row in below]
+    )
+    is_corner_empty = not first[0].strip() and all(row[0].strip() for row in below)
+    if are_names and (words or is_corner_empty):
+        return True
+    if words or are_names:
+        stray = (
+            f" with a stray {first[words[0]].strip()!r} in column {words[0] + 1}" if words else ""
+        )
+        raise ValueError(
+            f"line {line} may be a header or data{stray}; "
+            f"pass {option('header', line)} or {option('header', None)}"
+        )
+    return False
+
+
+def _above_foot(
+    found: Lines, start: int, shape: _Shape, sample: list[Row], has_header: bool
+) -> int:
+    """Where the rows stop, above any totals and footnotes."""
+    stop, statistics = len(found), 0
+    for index in range(len(found) - 1, max(start, len(found) - _SAMPLE_ROWS), -1):
+        row = found.cells(index)
+        filled, values = _filled(row) or [""], shape.values(row)
+        label = next((cell for cell in row[:3] if cell.strip() and not is_number(cell)), "")
+        is_category = sum(label in other for other in sample) > 1
+        is_word = not has_header and label.islower() and label not in values  # of a vocabulary
+        is_data = 2 * sum(map(is_number, values)) > len(values)
+        if _NOTE.match(" ".join(filled)) or (
+            _TOTAL.fullmatch(label) and not (is_category or is_word)
+        ):
+            stop = index
+        elif _STATISTIC.fullmatch(label) and not is_category:
+            statistics += 1  # alone, Max is a name
+            stop = index if statistics > 1 or label in values else stop
+        elif is_data:
+            break
+        elif (
+            found.places[index] > found.places[index - 1] + 1
+            or len(filled) > shape.width
+            or (len(filled) == 1 < shape.width and shape.has_only_words(row))
+        ):
+            stop = index
+    return stop
+
+
+def lines_are(numbers: Iterable[int]) -> str:
+    first, *rest = map(str, numbers)
+    shown = rest if len(rest) < 6 else [*rest[:3], "...", rest[-1]]
+    return f"lines {', '.join([first, *shown])}" if rest else f"line {first}"
+
+
+def _find_header(found: Lines, head: list[Row], shape: _Shape) -> tuple[int, bool, bool]:
+    """The table's first line, whether that is a header, and whether counts stand above it."""
+    if len(head) > 1 and _are_counts(head[0], len(found) - 1, shape.width):
+        return 1, False, True
+    start = _below_title(found, head, shape)
+    return (
+        start,
+        start < found.comments or _is_header(head[start:], int(found.lines[start]), shape),
+        False,
     )
 
 
-def find_separator(text: str) -> str:
-    fits = {sep: _fitness(text, sep) for sep in (*_SEPARATORS, WHITESPACE)}
-    best = max(_SEPARATORS, key=lambda sep: fits[sep][0] * (fits[sep][1] + 0.01))
-    # Text is full of spaces, so they separate only where nothing else does as well.
-    if fits[WHITESPACE][1] == 1 > fits[best][1] or fits[best][0] == 0 < fits[WHITESPACE][1]:
-        return WHITESPACE
-    return best
+def find_body(found: Lines, options: Options) -> Body:
+    if not len(found):
+        raise ValueError("the file is empty")
+    head, has_counts = head_of(found), False
+    # Titles and footnotes may outnumber the rows of a short table, but not its rows with numbers.
+    counted = [row for row in head if any(map(is_number, row[:500]))] or head
+    shape = _Shape(counted[len(counted) // 4 :])
+    if options.header == "auto":
+        top, has_header, has_counts = _find_header(found, head, shape)
+    elif options.header is None:
+        top, has_header = found.comments, False
+    elif options.header in found.lines:
+        top, has_header = int(np.searchsorted(found.lines, options.header)), True
+    else:
+        raise ValueError(f"line {options.header} holds no header; it is blank or past the end")
 
-
-def _filled(row: list[str]) -> int:
-    return sum(bool(cell.strip()) for cell in row)
-
-
-def _numeric_columns(rows: list[list[str]], width: int) -> list[int]:
-    full = [row for row in rows if len(row) >= width]
-    columns = ([row[i] for row in full if not is_missing(row[i])] for i in range(width))
-    return [i for i, cells in enumerate(columns) if 2 * sum(map(is_number, cells)) > len(cells)]
-
-
-def _looks_like_names(first: list[str], below: list[list[str]]) -> bool:
-    """Whether numbers count up as column numbers or years do, unlike the rows below them."""
-
-    def whole(row: list[str]) -> list[int]:
-        return [int(cell) for cell in row if re.fullmatch(r"\s*-?\d{1,18}\s*", cell)]
-
-    def are_years(row: list[str]) -> bool:
-        return len(whole(row)) == len(row) and all(1800 <= year <= 2200 for year in whole(row))
-
-    numbers = whole(first)
-    if len(numbers) < max(2, len(first)):
-        return False
-    if are_years(first) and all(a < b for a, b in pairwise(numbers)):
-        return not any(map(are_years, below))
-    counts_up = numbers[0] in (0, 1) and all(b == a + 1 for a, b in pairwise(numbers))
-    fractions = any(len(whole(row)) < len(row) for row in below)
-    return counts_up and (fractions or (len(below) > 10 and (len(numbers) > 3 or not numbers[0])))
-
-
-def find_start(found: list[Record], sep: str) -> tuple[int, bool]:
-    """The index of the table's first record, and whether that is a header."""
-    rows = sample_of(iter(found), sep)
-    width = usual_width(rows)
-    numeric = _numeric_columns(rows[len(rows) // 2 :], width)
-    widest = max(map(_filled, rows))
-
-    def has_number(row: list[str]) -> bool:
-        return any(is_number(row[i]) for i in numeric if i < len(row))
-
-    start = 0
-    while start + 1 < len(rows) and not (has_number(rows[start]) and len(rows[start]) >= width):
-        row, below = rows[start], rows[start + 1]
-        set_apart = found[start + 1].number > found[start].number + 1 or _filled(row) < _filled(
-            below
-        )
-        comment = found[start].text.startswith("#") and found[start + 1].text.startswith("#")
-        over_header = (set_apart or comment) and bool(numeric) and not has_number(below)
-        lone = _filled(row) == 1 and (len(row) < width or widest > 2) and not has_number(row)
-        if not (over_header or lone or (len(row) != width and not has_number(below))):
+    start = under = top + has_header
+    while has_header and start < min(under + 3, len(found) - 1):
+        if not shape.has_only_words(found.cells(start)):
             break
         start += 1
-
-    first, line = rows[start] + [""] * width, found[start].line
-    one_name = sep == "," and width == 2 and start and len(rows[start - 1]) == 1
-    if one_name and all("," in readings(record.text) for record in found[start : len(rows)]):
+    if options.footer is None:
+        stop = _above_foot(found, start, shape, head, has_header)
+    else:
+        stop = len(found) - options.footer
+    if stop <= start:
         raise ValueError(
-            f"line {line} may hold two columns or one decimal comma; for one, pass --sep ';', "
-            "and for two, name both in the header"
+            "the file has no rows below its header" + " and above its footer" * bool(options.footer)
         )
-    numbers = [i for i in numeric if is_number(first[i])]
-    words = [i for i in numeric if i not in numbers and not is_missing(first[i])]
-    later = [[row[i] for i in numbers] for row in rows[start + 1 :] if len(row) >= width]
-    named = _looks_like_names([first[i] for i in numbers], later)
-    if not numbers or (words and named):
-        return start, bool(words) or not numeric
-    if words or named:
-        raise ValueError(
-            f"line {line} may be a header or data"
-            + (
-                f" with a stray {first[words[0]].strip()!r} in column {words[0] + 1}"
-                if words
-                else ""
-            )
-            + f"; pass --header {line} or --header none"
-        )
-    return start, False
+    skipped = {
+        "counts" if has_counts else "a title": found.lines[:top],
+        "types or units": found.lines[under:start],
+        f"totals or footnotes ({option('footer', 0)} keeps them)": found.lines[stop:],
+    }
+    notes = [
+        f"left out as {what}: {lines_are(lines)}" for what, lines in skipped.items() if len(lines)
+    ]
+    if blank := found.places[stop - 1] - found.places[start] + 1 - (stop - start):
+        notes.append(f"blank rows skipped: {blank:,}")
+    header = top if has_header else None
+    has_words = has_counts and _filled(head[0])[1:] == [str(shape.width - 1)]
+    return Body(header, np.arange(start, stop), _spread_of(found, start, stop), notes, has_words)

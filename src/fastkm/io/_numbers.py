@@ -6,7 +6,11 @@ import math
 import re
 from collections.abc import Iterable
 
-MISSING = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "–", "?", "."])
+_ERRORS = "#n/a", "#null!", "#div/0!", "#value!", "#num!", "#ref!", "#name?"  # of spreadsheets
+_WORDS = "na", "n/a", "n.a.", "n.d.", "<na>", "nan", "nat", "null", "none", "missing", "\\n"
+MISSING = frozenset(["", "-", "--", "–", "—", "?", ".", "..", "...", "…", ":", *_WORDS, *_ERRORS])
+# A float64 keeps all that such a cell says.
+PLAIN = re.compile(r"\s*-?((0|[1-9]\d{0,14})([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?\s*", re.ASCII)
 
 _DRESS = re.compile(r"[A-Z]{0,2}\$|[€£¥₹₩₽%]|\b(?:USD|EUR|GBP|CHF)\b")
 _PLAIN = r"[+-]?(?:\d+{0}?\d*|{0}\d+)(?:e[+-]?\d+)?|[+-]?inf(?:inity)?"
@@ -17,6 +21,10 @@ _STYLES = {
     )
     for mark, other in (".,", ",.")
 }
+_FLAGGED = re.compile(
+    r"[<>≤≥~]=? ?-?\d[\d.,]*|-?\d[\d.,]*( ?[*†‡+]+| ?[(\[]\w{1,3}[)\]]| [^\W\d]{1,3})"
+    r"|-?\d+[.,]\d+[^\W\d]{1,3}"
+)
 MARKS = tuple(_STYLES)
 
 
@@ -26,6 +34,8 @@ def is_missing(cell: str) -> bool:
 
 def readings(cell: str) -> dict[str, float]:
     """The cell's value under each decimal mark with which it is a number."""
+    if len(cell) > 400:  # longer than any float64; spares the patterns a slow search
+        return {}
     bare = " ".join(_DRESS.sub("", cell).replace("\u2212", "-").split()).lstrip("'")
     if bare == "-" != cell.strip():  # accounting's "$ -"
         bare = "0"
@@ -34,8 +44,6 @@ def readings(cell: str) -> dict[str, float]:
     elif bare.endswith("-") and bare[:1].isdigit():
         bare = "-" + bare[:-1]
     bare = bare.replace("- ", "-", 1)
-    if len(bare) > 400:  # longer than any float64; spares the patterns a slow search
-        return {}
     return {
         mark: float(re.sub(rf"[^\w+{mark}-]", "", bare).replace(",", "."))
         for mark, style in _STYLES.items()
@@ -44,12 +52,12 @@ def readings(cell: str) -> dict[str, float]:
 
 
 def is_number(cell: str) -> bool:
-    return bool(readings(cell))
+    return bool(PLAIN.fullmatch(cell) or readings(cell))
 
 
-def is_plain(cell: str) -> bool:
-    """Whether a float64 keeps all that the cell says."""
-    return bool(re.fullmatch(r"\s*-?(0|[1-9]\d{0,14})([.,]\d+)?([eE][+-]?\d+)?\s*", cell))
+def is_flagged(cell: str) -> bool:
+    """A number with a flag, a bound or a short unit: "1.5 e", "<0.1", "3*", "12 kg"."""
+    return bool(_FLAGGED.fullmatch(cell.strip()))
 
 
 def decimal_mark(cells: Iterable[dict[str, float]]) -> str | None:

@@ -5,163 +5,177 @@ from __future__ import annotations
 import csv
 import gzip
 import io
-import math
+import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import count
+from contextlib import nullcontext, suppress
+from itertools import chain, count, repeat
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._extras import needs
 from .._types import Floats, Labels
-from . import _layout, _numbers
-from ._columns import read_numbers
+from . import _numbers
 from ._dataset import Dataset
-from ._table import Table, Text
+from ._table import TEXT_SUFFIXES, Cells, objects
 from .atomic import replacing
 
-_BINARY = (".xlsx", ".parquet", ".npy")
-_TEXT = ("", ".csv", ".tsv", ".txt", ".tab", ".dat", ".data", ".out")
-_SEPARATORS = {".csv": ",", ".tsv": "\t"}
-_SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
+_TYPED = (".xlsx", ".parquet", ".json", ".jsonl", ".ndjson")
+_BLOCK_CELLS = 1 << 18
 
 
-def _suffix(path: str | os.PathLike[str]) -> str:
+def format_of(path: str | os.PathLike[str]) -> str:
     suffix = Path(os.fspath(path).lower().removesuffix(".gz")).suffix
-    if suffix not in _TEXT + _BINARY:
-        raise ValueError(f"{path} must end in .csv, .tsv, .txt, .xlsx, .parquet or .npy")
+    if suffix not in (*TEXT_SUFFIXES, *_TYPED, ".npy"):
+        raise ValueError(
+            f"{path} must end in .csv, .tsv, .txt, .xlsx, .parquet, .jsonl, .json or .npy"
+        )
     return suffix
 
 
-def _write_lines(path: str | os.PathLike[str], lines: Iterable[str], encoding: str) -> None:
-    with replacing(path) as file:
-        zipped = (
-            gzip.GzipFile("", "wb", 6, file) if os.fspath(path).lower().endswith(".gz") else None
-        )
-        text = io.TextIOWrapper(zipped or file, encoding, newline="")
-        text.writelines(lines)
-        text.detach()
-        if zipped:
-            zipped.close()
+def _write(path: str | os.PathLike[str], parts: Iterable[bytes]) -> None:
+    is_zipped = os.fspath(path).lower().endswith(".gz")
+    with (
+        replacing(path) as file,
+        gzip.GzipFile("", "wb", 6, file) if is_zipped else nullcontext(file) as out,
+    ):
+        out.writelines(parts)
+
+
+def _npy_bytes(array: NDArray[Any]) -> bytes:
+    np.save(file := io.BytesIO(), array)
+    return file.getvalue()
+
+
+def _values(cells: Cells) -> list[Any]:
+    if isinstance(cells, np.ndarray):
+        return list(cells.tolist())
+    try:
+        return list(cells.to_pylist())
+    except (OverflowError, ValueError):  # a time that Python's own types cannot hold
+        return list(cells.cast("string").to_pylist())
+
+
+def _rows(columns: Sequence[Cells]) -> Iterator[Sequence[Any]]:
+    size = 1 + _BLOCK_CELLS // len(columns)
+    for start in range(0, len(columns[0]), size):
+        yield from zip(*(_values(column[start : start + size]) for column in columns), strict=True)
+
+
+def _plain(value: Any) -> Any:
+    """For what JSON has no type."""
+    if isinstance(value, np.ndarray):
+        return value.tolist()
+    return value.hex() if isinstance(value, bytes) else str(value)
+
+
+def _flat(value: Any) -> Any:
+    """A list or a record as JSON, and bytes in hexadecimal, for a format that holds neither."""
+    if isinstance(value, list | dict | np.ndarray):
+        return json.dumps(value, default=_plain, ensure_ascii=False)
+    return _plain(value) if isinstance(value, bytes) else value
 
 
 def _as_text(cell: Any) -> Any:
     """Keeps a spreadsheet from taking text in a CSV file for a formula."""
     is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{cell}" if is_formula and not _numbers.is_number(cell) else cell
+    is_text = is_formula and not (_numbers.is_number(cell) or _numbers.is_missing(cell))
+    return f"'{cell}" if is_text else cell
 
 
-def _delimited(rows: Iterable[Sequence[Any]], sep: str) -> Iterator[str]:
+def _delimited(rows: Iterable[Sequence[Any]], sep: str) -> Iterator[bytes]:
     for row in rows:
         line = io.StringIO()
-        csv.writer(line, delimiter=sep).writerow(map(_as_text, row))
-        yield line.getvalue().removesuffix("\r\n") + "\n"
+        csv.writer(line, delimiter=sep).writerow(_as_text(_flat(cell)) for cell in row)
+        yield (line.getvalue().removesuffix("\r\n") + "\n").encode(errors="backslashreplace")
 
 
-def _write_sheet(path: str | os.PathLike[str], rows: list[Sequence[Any]]) -> None:
-    from openpyxl import Workbook
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
-
-    if len(rows) > _SHEET_ROWS or len(rows[0]) > _SHEET_COLUMNS:
-        raise ValueError("the table is too large for a sheet; write .csv or .parquet")
-    book = Workbook()
-    sheet = book.worksheets[0]
-    for i, row in enumerate(rows, 1):
-        for j, value in enumerate(row, 1):
-            # A sheet keeps 15 digits, which would change a long id.
-            if isinstance(value, float) or (isinstance(value, int) and abs(value) < 1e15):
-                sheet.cell(i, j, value)
-            elif value is not None:
-                sheet.cell(i, j, ILLEGAL_CHARACTERS_RE.sub("\ufffd", str(value))).data_type = "s"
-    with replacing(path) as file:
-        book.save(file)
+def _json(names: list[str], rows: Iterable[Sequence[Any]], as_list: bool) -> Iterator[bytes]:
+    if len(set(names)) < len(names):
+        raise ValueError("JSON cannot hold two columns of one name; write .csv or .parquet")
+    for number, row in enumerate(rows):
+        record = {
+            name: None if isinstance(cell, float) and cell != cell else cell
+            for name, cell in zip(names, row, strict=True)
+        }
+        text = json.dumps(record, default=_plain)
+        yield (f"{',' if number else '['}\n{text}" if as_list else f"{text}\n").encode()
+    yield b"\n]\n" * as_list
 
 
-def _write_columns(
-    path: str | os.PathLike[str], names: list[str], columns: Sequence[list[Any]]
-) -> None:
-    rows: list[Sequence[Any]] = [names, *zip(*columns, strict=True)]
+def _arrow_column(cells: Cells) -> Any:
+    """A column of several types becomes text."""
+    import pyarrow as pa
+
+    if not isinstance(cells, np.ndarray) or cells.dtype != object:
+        return cells
+    kinds = {float if type(cell) is int else type(cell) for cell in cells if cell is not None}
+    if len(kinds - {np.ndarray}) <= 1:
+        with suppress(pa.ArrowException, OverflowError):
+            return pa.array(cells.tolist())
+    return pa.array([None if cell is None else str(_flat(cell)) for cell in cells], pa.string())
+
+
+def _composed(suffix: str, names: list[str], columns: Sequence[Cells]) -> Iterator[bytes]:
     with needs("tables"):
-        if _suffix(path) == ".xlsx":
-            _write_sheet(path, rows)
-        elif _suffix(path) == ".parquet":
-            import pyarrow
-            from pyarrow import parquet
+        if suffix == ".xlsx":
+            from ._workbook import workbook_bytes
 
-            with replacing(path) as file:
-                parquet.write_table(pyarrow.table(list(columns), names=names), file)
+            rows = (list(map(_flat, row)) for row in chain([names], _rows(columns)))
+            yield workbook_bytes(rows, len(columns[0]) + 1, len(names))
+        elif suffix == ".parquet":
+            import pyarrow as pa
+
+            from ._typed import parquet_bytes
+
+            yield parquet_bytes(pa.table(list(map(_arrow_column, columns)), names=names))
+        elif suffix in _TYPED:
+            yield from _json(names, _rows(columns), suffix == ".json")
         else:
-            _write_lines(path, _delimited(rows, _SEPARATORS.get(_suffix(path), ",")), "utf-8")
+            yield from _delimited(chain([names], _rows(columns)), "\t" if suffix == ".tsv" else ",")
 
 
-def _typed_columns(table: Table) -> list[list[Any]]:
-    """Numbers where a whole column is plainly numbers, and otherwise the cells as they stand."""
-    width = len(table.names)
-    if not table.text:
-        if isinstance(table.cells, np.ndarray):
-            columns = table.cells.T.tolist()
-            return [[None if x != x else x for x in column] for column in columns]
-        frame = table.cells.astype(object).where(table.cells.notna(), None)
-        return [frame[index].tolist() for index in range(width)]
-    rows = [_layout.cells_of(row.text, table.text.sep) + [""] * width for row in table.text.rows]
-    columns = [[row[index] or None for row in rows] for index in range(width)]
-    for index, cells in enumerate(columns):
-        values, is_text, fault = read_numbers(table, index, None)
-        # Leading zeros, units and digits past float64's would be lost in a number.
-        plain = all(not cell or _numbers.is_plain(cell) for cell in cells)
-        if plain and not is_text and not fault:
-            columns[index] = [None if math.isnan(x) else x for x in values.tolist()]
-    return columns
+def _unused(name: str, names: Sequence[str]) -> str:
+    taken = {name.casefold() for name in names}
+    return next(n for i in count(1) if (n := f"{name}_{i}" if i > 1 else name) not in taken)
 
 
-def _appended(text: Text, width: int, name: str, clusters: list[int | None]) -> Iterator[str]:
-    gap = "\t" if text.sep == _layout.WHITESPACE and "\t" in text.rows[0].text else text.sep
-    absent = "NA" if text.sep == _layout.WHITESPACE else ""
+def write_labelled(
+    path: str | os.PathLike[str], dataset: Dataset, labels: Labels, distances: Floats | None = None
+) -> None:
+    """The file as it was, with a last column of clusters, and one of any `distances`.
 
-    def extended(line: str, cell: object) -> str:
-        short = width - len(_layout.cells_of(line, text.sep))
-        if short < 0:  # empty cells past the last column
-            line = line.rsplit(gap, -short)[0]
-        return (
-            f"{line}{(gap + absent) * short}{gap}{absent if cell is None else cell}{text.newline}"
-        )
-
-    if text.header:
-        yield extended(text.header.text, name)
-    yield from map(extended, (row.text for row in text.rows), clusters)
-
-
-def write_labelled(path: str | os.PathLike[str], dataset: Dataset, labels: Labels) -> None:
-    """The file's rows, unchanged and in order, with a last column of clusters.
-
-    A row that was left out has no cluster. The suffix picks the format; a .npy file holds only the
-    labels, with -1 for none.
+    A row that was left out has neither. Another suffix converts the table's rows to that format;
+    a .npy file holds only the labels, with -1 for none.
     """
-    table, every_label = dataset.table, np.full(len(dataset.used), -1, np.int32)
-    every_label[dataset.used] = labels
-    if _suffix(path) == ".npy":
-        with replacing(path) as file:
-            np.save(file, every_label)
-        return
-    clusters = [None if label < 0 else label for label in every_label.tolist()]
-    taken = {name.casefold() for name in table.names}
-    name = next(n for i in count(1) if (n := f"cluster_{i}" if i > 1 else "cluster") not in taken)
-    text, suffix = table.text, _suffix(path)
-    converted = text and (suffix, text.sep == "\t") in ((".tsv", False), (".csv", True))
-    if text and not (converted or table.is_sheet or suffix in _BINARY):
-        _write_lines(path, _appended(text, len(table.names), name, clusters), text.encoding)
-    else:
-        _write_columns(path, [*table.names, name], [*_typed_columns(table), clusters])
+    table, suffix = dataset.table, format_of(path)
+    if suffix == ".npy":
+        if distances is not None:
+            raise ValueError(
+                f"{path} can hold only the labels; for distances, write .csv or .parquet"
+            )
+        return _write(path, [_npy_bytes(np.array(dataset.by_row(labels, -1), np.int32))])
+    given = {"cluster": labels} | ({} if distances is None else {"distance": distances})
+    added = {_unused(name, table.names): dataset.by_row(values) for name, values in given.items()}
+    if (parts := table.extended(suffix, added)) is None:
+        names = [
+            title or name
+            for title, name in zip(chain(table.titles, repeat("")), table.names, strict=False)
+        ]
+        columns = [*table.saved_columns(suffix in _TYPED), *map(objects, added.values())]
+        parts = _composed(suffix, [*names, *added], columns)
+    _write(path, parts)
 
 
 def write_centers(path: str | os.PathLike[str], centers: Floats, columns: Sequence[str]) -> None:
     """One row for each centre, under the columns' names."""
-    if _suffix(path) == ".npy":
-        with replacing(path) as file:
-            np.save(file, centers)
-    else:
-        # Names that are all numbers would be read back as a centre.
-        names = [f"column {name}" if _numbers.is_number(name) else name for name in columns]
-        _write_columns(path, names, centers.T.tolist())
+    # Names that are all numbers would be read back as a centre.
+    names = [f"column {name}" if _numbers.is_number(name) else name for name in columns]
+    suffix = format_of(path)
+    _write(
+        path,
+        [_npy_bytes(centers)] if suffix == ".npy" else _composed(suffix, names, list(centers.T)),
+    )

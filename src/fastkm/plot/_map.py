@@ -13,6 +13,7 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex
 from numpy.typing import ArrayLike
 
+from .._text import in_command
 from .._types import Floats
 from ._style import cluster_colors
 
@@ -50,7 +51,8 @@ def find_coordinates(names: Sequence[str]) -> tuple[str, str]:
         for words in ("lat|latitude", "lon|lng|long|longitude")
     ]
     if [len(matches) for matches in found] != [1, 1]:
-        raise ValueError("a map needs one latitude and one longitude column; pass --coordinates")
+        advice = "; pass --coordinates" * in_command.get()
+        raise ValueError(f"a map needs one latitude and one longitude column{advice}")
     return found[0][0], found[1][0]
 
 
