@@ -1,14 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
-DIGITS := examples/data/t10k
 NATIVE := pyproject.toml CMakeLists.txt $(wildcard csrc/*.h csrc/*/* src/fastkm/*.pyx src/fastkm/*.pxd)
 
 .PHONY: demo test bench
 
 demo: .venv/installed
-	$(BIN)/fastkm cluster $(DIGITS)-images-idx3-ubyte.gz -k 10 \
-		--truth $(DIGITS)-labels-idx1-ubyte.gz --images digit-centers.png
-	@echo "The centres are in digit-centers.png"
+	@$(BIN)/python examples/mnist_centers.py
 
 test: .venv/installed
 	$(BIN)/pytest

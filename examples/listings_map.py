@@ -5,17 +5,19 @@ The file needs latitude, longitude and price columns, as Inside Airbnb's listing
 
 import sys
 
+import numpy as np
+
 import fastkm
 from fastkm import io, plot
 
 homes = io.read_dataset(sys.argv[1], columns="latitude,longitude,price")
-scaling = fastkm.Scaling.of(homes.X)
-result = fastkm.fit(scaling.apply(homes.X), 8, tol=0)
-means = scaling.undo(result.centers)
-
 latitude, longitude, price = homes.X.T
+# A few very dear homes would set the scale of raw prices.
+result = fastkm.fit(np.column_stack([latitude, longitude, np.log1p(price)]), 8, scale=True)
+means = np.bincount(result.labels, price) / result.sizes
+
 world = plot.cluster_map(
-    latitude, longitude, result.labels, means, homes.columns, heat=price, heat_name="price"
+    latitude, longitude, result.labels, means[:, None], ["price"], heat=price, heat_name="price"
 )
 plot.save(world, "listings.html")
-print(homes, "Mean prices:", means[:, 2].round(), sep="\n")
+print(homes, "Mean prices:", means.round(), sep="\n")

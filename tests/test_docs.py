@@ -21,7 +21,7 @@ pytestmark = pytest.mark.usefixtures("in_empty_folder")
     ("script", "output", "claim"),
     [
         ("steps_2d", "steps.gif", "converged=True"),
-        ("mnist_centers", "digit-centers.png", "purity 0.[67]"),
+        ("mnist_centers", "digit-centers.png", r"(?s)in \d+ ms.*purity 0.[67].*@"),
         ("choose_k", "trees-67.png", "best k by silhouette: 2"),
         ("listings_map", "listings.html", "Rows: 50"),
         ("ten_colors", "astronaut.k10.png", "PSNR 2[56]"),

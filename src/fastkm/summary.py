@@ -109,7 +109,9 @@ class Summary:
         def trait(column: int) -> str:
             own, overall = self.means[cluster, column], self.overall.means[column]
             digits = next((n for n in range(3, 17) if f"{own:.{n}g}" != f"{overall:.{n}g}"), 17)
-            shown = [f"{float(f'{value:.{digits + 1}g}'):,.15g}" for value in (own, overall)]
+            if (larger := max(abs(own), abs(overall))) < 1e12:  # no exponent for a mere price
+                digits = max(digits, len(f"{larger:.0f}") - 1)
+            shown = [f"{value:,.{digits + 1}g}" for value in (own, overall)]
             name = self.dataset.columns[column]
             return f"{'high' if own > overall else 'low'} {name} ({shown[0]} vs {shown[1]})"
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import os
 import sys
 import warnings
 from typing import Any
@@ -18,6 +19,8 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):  # users' names must print in any encoding
             sys.stdout.reconfigure(errors="backslashreplace")
+        # Arrow's own allocator reserves a gigabyte of addresses, which `ulimit -v` counts.
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
         token = in_command.set(True)
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)

@@ -168,7 +168,7 @@ def _below_title(found: Lines, rows: list[Row], shape: _Shape) -> int:
 def _is_header(rows: list[Row], line: int, shape: _Shape) -> bool:
     first = rows[0] + [""] * shape.width
     numbers = [i for i in shape.numeric if is_number(first[i])]
-    words = [i for i in shape.numeric if i not in numbers and not is_missing(first[i])]
+    words = [i for i in shape.numeric if not (is_number(first[i]) or is_missing(first[i]))]
     if not numbers:
         return bool(words) or not shape.numeric
     below = [row for row in rows[1:] if len(row) >= shape.width]

@@ -76,7 +76,10 @@ class Records:
             self.unclosed_line = 0 if end else first + 1
         last_lines = np.flatnonzero(is_last)
         ends = ends[last_lines]
-        starts, codes = np.append(0, ends + 1)[:-1], np.frombuffer(text or b" ", np.uint8)
+        starts, codes = (
+            np.append(0, ends[:-1] + 1)[: len(ends)],
+            np.frombuffer(text or b" ", np.uint8),
+        )
         ends -= (ends > starts) & (codes[ends - 1] == ord("\r"))
         blank, is_filled = f' \t\r"{sep}'.encode(), ends > starts
         may_be_blank = is_filled & np.isin(codes.take(starts, mode="clip"), list(blank))

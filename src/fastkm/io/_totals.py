@@ -27,9 +27,8 @@ def _are_sums(rows: Floats, sums: Floats) -> NDArray[np.intp]:
     return np.where(2 * matches >= np.count_nonzero(rows, axis=-1), matches, 0)
 
 
-def _is_mean(row: Floats, above: Floats) -> bool:
+def _is_mean(row: Floats, above: Floats, means: Floats) -> bool:
     """To as many decimals as it shows, and too nearly to be chance."""
-    means = np.einsum("ij->j", above) / len(above)
     is_rounded = np.any(
         [np.isclose(means.round(places), row, 1e-6, 0) for places in range(9)], axis=0
     )
@@ -63,10 +62,13 @@ def _subtotals(values: Floats, marked: Indices) -> Indices:
 
 def _at_foot(table: Table, values: Floats, rows: Indices, labels: list[int]) -> list[int]:
     """The last rows, from the first that is the sum or the mean of all above it."""
-    for count in range(max(TELLING_ROWS, len(rows) - _FOOT_ROWS), len(rows)):
+    first = max(TELLING_ROWS, len(rows) - _FOOT_ROWS)
+    sums, is_dense = values[:first].sum(axis=0), np.count_nonzero(values[:first], axis=0) > 2
+    for count in range(first, len(rows)):
         above, foot = values[:count], values[count:]
-        is_sum = _are_sums(foot, above.sum(axis=0) * (np.count_nonzero(above, axis=0) > 2)) > 0
-        is_mean = np.array([_is_mean(row, above) for row in foot])
+        is_sum = _are_sums(foot, sums * is_dense) > 0
+        is_mean = np.array([_is_mean(row, above, sums / count) for row in foot])
+        sums += foot[0]
         if not (is_sum | is_mean).all():
             continue
         for row in rows[count:][is_mean]:
@@ -85,13 +87,16 @@ def find_totals(table: Table, X: Matrix, labels: list[int], notes: list[str]) ->
     if table.lines is None:
         return np.empty(0, np.int64)
     shown = np.linspace(0, X.shape[1] - 1, min(X.shape[1], _COLUMNS)).astype(int)
-    values = np.nan_to_num(X[:, shown].astype(np.float64), posinf=0, neginf=0, copy=False)
+    values = np.nan_to_num(
+        X[:, shown].astype(np.float64, order="F", copy=False), posinf=0, neginf=0, copy=False
+    )
     marked, named = _marked(table, labels[:3])
     is_total = np.zeros(len(X), bool)
     with np.errstate(all="ignore"):
         is_total[_subtotals(values, marked)] = True
         rows = np.flatnonzero(~is_total)
-        is_total[_at_foot(table, values[rows], rows, labels[:3])] = True
+        plain = values[rows] if is_total.any() else values
+        is_total[_at_foot(table, plain, rows, labels[:3])] = True
         values[is_total] = 0
         if len(rows) > TELLING_ROWS:  # among the others, a total is half of their sum
             halves = values.sum(axis=0) / 2 * (np.count_nonzero(values, axis=0) > 3)
