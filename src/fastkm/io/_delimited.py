@@ -26,14 +26,14 @@ from ._table import TEXT_SUFFIXES, Added, Cells, Edit, Options, Table, check_siz
 
 _PIECE_BYTES = 8 << 20
 _PIXEL_COLUMNS = 64  # narrower tables gain too little from a guess at bytes
-_NULLS = sorted(
-    {case(word) for word in _numbers.MISSING for case in (str.lower, str.upper)} | {"NaN", "None"}
-)
 
 
 class _Parser:
-    def __init__(self, records: Records, rows: NDArray[np.int64], width: int, decimal: str) -> None:
+    def __init__(
+        self, records: Records, rows: NDArray[np.int64], width: int, decimal: str, gaps: set[str]
+    ) -> None:
         self.records, self.rows, self.decimal = records, rows, decimal
+        self.gaps = sorted({"", "NA", *gaps})  # each costs Arrow memory for every column
         self.keys = list(map(str, range(width)))
         self.surplus = np.zeros(len(records), np.int32)  # each record's cells, less the table's
 
@@ -76,7 +76,7 @@ class _Parser:
                         arrow_csv.ConvertOptions(
                             check_utf8=False,
                             column_types=guess,
-                            null_values=_NULLS,
+                            null_values=self.gaps,
                             decimal_point=self.decimal,
                         ),
                     )
@@ -232,10 +232,10 @@ def read_delimited(text: bytes, encoding: str, options: Options) -> Table:
     titles, rows = _titles(records, body), _without_repeats(records, body)
     width = len(titles) or usual_width(body.sample)
     check_size(len(rows) * width, width)
-    mark = options.decimal or _numbers.decimal_mark(
-        map(_numbers.readings, {cell for row in body.sample for cell in row[:1000]})
-    )
-    parser = _Parser(records, rows, width, mark or ("," if records.sep == ";" else "."))
+    cells = {cell for row in body.sample for cell in row[:1000]}
+    mark = options.decimal or _numbers.decimal_mark(map(_numbers.readings, cells))
+    point = mark or ("," if records.sep == ";" else ".")
+    parser = _Parser(records, rows, width, point, set(filter(_numbers.is_missing, cells)))
     return TextTable(
         parser.columns(dict(_guess_types(body.sample, width))),
         titles,

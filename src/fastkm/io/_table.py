@@ -20,7 +20,7 @@ Edit: TypeAlias = tuple[int, int, bytes]  # what replaces the bytes from a start
 Header: TypeAlias = int | Literal["auto"] | None  # the header's line from 1, or None for no header
 
 TEXT_SUFFIXES = ("", ".csv", ".tsv", ".txt", ".tab", ".dat", ".data", ".out", ".vec")
-_COLUMN_BYTES = 2000  # of bookkeeping, in Python and in Arrow
+_COLUMN_BYTES = 4000  # of bookkeeping, in Python and in Arrow
 
 
 class Options(NamedTuple):
