@@ -91,12 +91,13 @@ def test_vectors_with_other_columns_gaps_and_faults(run):
     )
     run("cluster t -k 3 --columns v,n --model m.npz")
     assert len(run("predict m.npz t").stdout.split()) == 12
+    assert read('{"n": 1, "v": [1.5, 2]}').X.tolist() == [[1.5, 2]]
     assert read(arrow([None, *X[1:].tolist()])).used.tolist() == [False] + [True] * 11
     for content, options, cause in [
         (arrow([*X[:-1].tolist(), [1.0]]), {}, "have 3 values, but number 12 has 1"),
         (VECTORS.assign(w=list(X)).to_parquet(), {}, "v, w; choose with columns="),
         (pd.DataFrame({"v": [np.ones(2000)] * 3}).to_csv(), {}, "line 2.* not a whole vector"),
-        (FORMS["vectors in Parquet"], {"columns": ["v[1]"]}, r"v\[1\] .*wanted"),
+        (FORMS["vectors in Parquet"], {"columns": ["v[1]"]}, r"no column .v\[1\]"),
     ]:
         with pytest.raises(ValueError, match=cause):
             read(content, **options)

@@ -1,5 +1,6 @@
 """pandas, polars and Arrow tables in the Python calls: names, vectors, and what is no table."""
 
+from datetime import date
 from pathlib import Path
 
 import numpy as np
@@ -56,6 +57,9 @@ def test_numbers_as_names_and_names_that_repeat():
     result = fastkm.fit(years, 3)
     for same in (years[[2022, 2020, 2021]], pd.DataFrame(X)):
         np.testing.assert_array_equal(result.predict(same), result.labels)
+    numbered = fastkm.fit(pd.DataFrame(X), 3)
+    for same in (years, pd.DataFrame(X)[[2, 0, 1]]):
+        np.testing.assert_array_equal(numbered.predict(same), numbered.labels)
     with pytest.raises(ValueError, match="several columns '2020'"):
         result.predict(years[[2020, 2020, 2021, 2022]])
 
@@ -125,6 +129,7 @@ def test_a_bad_cell_is_named(make):
         ({"a": [1, 2]}, r"DataFrame\(X\)"),
         ((row for row in X), r"generator; pass list\(X\)"),
         (pl.LazyFrame({"a": [1, 2]}), r"X.collect\(\)"),
+        (pl.DataFrame({"x": [1.5], "day": [date(2020, 1, 1)]}), "times in 'day'"),
         (np.ma.masked_equal([[1], [-9999]], -9999), "masked"),
         (pd.Series([[1, 2]] * 20 + [[3]]), "number 21 has 1"),
     ],

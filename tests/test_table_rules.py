@@ -1,10 +1,12 @@
 """Which columns and lines of a table are data."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from openpyxl import load_workbook
 
 from .test_tables import read, workbook
 
@@ -29,7 +31,7 @@ def as_csv(rows):
         ("list-column.parquet", [f"embedding[{i}]" for i in range(4)], "doc"),
         ("quote-in-word.vec", ["column 2", "column 3", "column 4"], "column 1"),
         ("doubled-tabs.txt", ["column 1", "column 2", "column 3"], ""),
-        ("years-descending.tsv --header 1", ["2022", "2021", "2020"], "region"),
+        ("years-descending.tsv", ["2022", "2021", "2020"], "region"),
         ("total-and-footnote.csv", ["x", "y"], "lines 14, 15"),
         ("sorted-by-price.csv", ["price", "area", "rooms"], ""),
         ("unsorted-id.csv", ["width", "height"], "code: id"),
@@ -52,7 +54,6 @@ def test_files_that_were_misread(run, cases, name, columns, left_out):
 
 
 def test_files_that_need_a_word(run, cases):
-    assert "--header 1" in run(f"cluster {cases}/years-descending.tsv -k 3", fails=True).stderr
     assert "'1.59 e'" in run(f"cluster {cases}/flagged-values.tsv -k 3", fails=True).stderr
     assert "Rows: 10 of 12" in run(f"cluster {cases}/missing-marks.csv -k 3").stdout
     assert read((cases / "typed-cells.xlsx").read_bytes()).X[0].tolist() == [1.125, 1.1]
@@ -64,7 +65,10 @@ def test_files_that_need_a_word(run, cases):
         *((name, REPEATED, False) for name in ("id", "CustomerID", "ID_CLIENTE", "userid")),
         *((name, REPEATED, False) for name in ("zip_code", "ZIP5", "Postal Code", "countyFIPS")),
         *((name, REPEATED, False) for name in ("cluster", "cluster_2", "InvoiceNo", "Unnamed: 0")),
-        *((name, SHUFFLED, False) for name in ("index", "Serial No.", "#", "subject", "shopid")),
+        *(
+            (name, SHUFFLED, False)
+            for name in ("index", "rownames", "Serial No.", "#", "subject", "shopid")
+        ),
         ("county", [f"{code:05}" for code in REPEATED // 10], False),
         ("reference", SHUFFLED + 2**60, False),
         ("reference", [f"{i}{'0' * 25}" for i in SHUFFLED], False),
@@ -120,6 +124,9 @@ ODD_LINES = {
     "a total without a label": [HEADER, *ROWS, ["", *SUMS]],
     "a mean without a label": [HEADER, *ROWS, ["", *SUMS], ["", *MEANS]],
     "a mean under a longer label": [HEADER, *ROWS, ["National average", *MEANS]],
+    "pandas' margin": [HEADER, *ROWS, ["All", *MEANS + 0.5]],
+    "years below the names": [HEADER, ["year", 2020, 2021, 2020], *ROWS],
+    "column numbers": [HEADER, ["(1)", "(2)", "(3)", "(4)"], *ROWS],
     "a total on top": [HEADER, ["World", *SUMS], *ROWS],
     "a total in the middle": [HEADER, *ROWS[:7], ["World", *SUMS], *ROWS[7:]],
     "subtotals": [HEADER, *ROWS[:4], ["N total", *NORTH], *ROWS[4:], ["S total", *SOUTH]],
@@ -159,9 +166,7 @@ def test_a_last_row_that_may_be_a_mean_is_settled_by_footer():
     assert len(read(as_csv(ODD_LINES["a total on top"]), footer=0).X) == 13
 
 
-@pytest.mark.parametrize(
-    "names", [[2022, 2021, 2020], [2010, 2020, 2015], [31, 1029, 7], [2, 0, 1]]
-)
+@pytest.mark.parametrize("names", [[1900, 2020, 1950], [31, 1029, 7], [2, 0, 1]])
 @pytest.mark.parametrize("save", [as_csv, workbook])
 def test_numbers_as_names_are_never_data_in_silence(names, save, run):
     for rows in ([["name", *names], *ROWS], [names, *X.tolist()]):
@@ -170,6 +175,54 @@ def test_numbers_as_names_are_never_data_in_silence(names, save, run):
         assert "pass --header 1 or --header none" in run("cluster t -k 3", fails=True).stderr
         assert read(save(rows), header=1).X.tolist() == X.tolist()
     assert read(save([["", *names], *ROWS])).X.tolist() == X.tolist()
+
+
+@pytest.mark.parametrize("years", [[2022, 2021, 2020], [2010, 2020, 2015]])
+def test_years_are_names_under_any_title(years):
+    title = [["Data Source", "WDI", ""], [], ["Updated", "2024-06-28", ""], []]
+    for rows in ([["land", *years], *ROWS], [years, *X], [*title, ["land", *years], *ROWS]):
+        dataset = read(as_csv(rows))
+        assert (dataset.columns, dataset.X.tolist()) == (list(map(str, years)), X.tolist())
+
+
+def test_rows_sorted_by_category_may_end_with_average():
+    rows = [["Good" if i < 300 else "Average", *row] for i, row in enumerate(RNG.random((350, 3)))]
+    assert len(read(as_csv([HEADER, *rows])).X) == 350
+
+
+def test_what_pandas_and_r_leave_unnamed():
+    vectors = pd.DataFrame({"text": "a", "v": X.tolist()}).to_csv()
+    for content in (
+        vectors,
+        as_csv([HEADER[1:], *ROWS]),
+        as_csv([HEADER[1:], *ROWS]).replace(",", "\t"),
+    ):
+        assert read(content).X.tolist() == X.tolist()
+    assert read(
+        as_csv([["x", "Ticket"], *zip(X[:, 0], [*REPEATED[1:], "PC 17"], strict=True)])
+    ).columns == ["x"]
+
+
+def test_formulas_without_results_are_missing(run):
+    rows = [[*row, f"=B{line}*2"] for line, row in enumerate(ROWS, 2)]
+    dataset = read(workbook([HEADER, *rows, ["", "=SUM(B2:B13)", "=0", "=0"]]))
+    assert (dataset.X.tolist(), "formulas" in str(dataset)) == (X.tolist(), True)
+    run("cluster t -k 3 -o out.xlsx")
+    assert [cell.value for cell in load_workbook("out.xlsx").active[2]][4] == "=B2*2"
+
+
+def test_a_distance_takes_the_files_decimal_mark(run):
+    read("a;b\n1,125;1,5\n2,250;1,5\n3,500;1,5\n8,375;8,5\n")
+    run("cluster t -k 2 -o out.csv --distance")
+    assert read(Path("out.csv").read_bytes()).X[:, 0].tolist() == [1.125, 2.25, 3.5, 8.375]
+    assert "." not in Path("out.csv").read_text()
+
+
+def test_a_models_names_are_never_positions(run):
+    read(as_csv([["", 3, 2, 1], *ROWS]))
+    run("cluster t -k 3 --model m.npz")
+    read(as_csv([HEADER, *ROWS]))
+    assert "no column '3'" in run("predict m.npz t", fails=True).stderr
 
 
 def test_wavelengths_and_keys_as_names():

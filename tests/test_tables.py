@@ -117,7 +117,7 @@ def test_a_first_row_of_data_is_not_a_header():
     ("content", "cause", "options", "expected"),
     [
         ("0,1\n.5,2.5\n.1,.2\n", "line 1 may be a header", {"header": 1}, [[0.5, 2.5], [0.1, 0.2]]),
-        ("land,2019,2020\nA,5,2\nB,1,9\n", "may be a header", {"header": 1}, [[5, 2], [1, 9]]),
+        ("land,1900,2020\nA,5,2\nB,1,9\n", "may be a header", {"header": 1}, [[5, 2], [1, 9]]),
         ("1,oops\n5,3\n4,2\n", "stray 'oops'", {"header": 1}, [[5, 3], [4, 2]]),
         ("x\n1,5\n0,25\n", "two columns or one decimal", {"sep": ";"}, [[1.5], [0.25]]),
         (

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _MAY_HOLD_VECTORS = re.compile(r"object|list|array|tensor", re.IGNORECASE)
+_TIMES = re.compile(r"^(date|time|duration)", re.IGNORECASE)
 _GLANCE_ROWS = 64
 
 
@@ -88,6 +89,10 @@ def unpack_vectors(values: Any, name: str) -> Any:
         if len(found) > 1:
             choices = " or ".join(repr(titles[index]) for index in found)
             raise ValueError(f"{name} has several columns of vectors; pass one, {choices}")
+        if not found and (times := columns_of_type(values, _TIMES)):  # polars makes them numbers
+            raise TypeError(
+                f"{name} has times in {titles[times[0]]!r}; convert or drop that column"
+            )
         return stack_vectors(column_at(values, found[0]), name) if found else values
     kind = getattr(values, "dtype", getattr(values, "type", ""))
     is_column = len(getattr(values, "shape", [0])) == 1 and _MAY_HOLD_VECTORS.search(str(kind))
@@ -104,14 +109,14 @@ def whole_names(names: Sequence[str], known: Container[str]) -> list[str]:
     return list(dict.fromkeys(wholes))
 
 
-def _is_numbered(titles: list[str]) -> bool:
+def is_numbered(titles: Sequence[str]) -> bool:
     """As pandas names the columns of an array."""
-    return titles == list(map(str, range(len(titles))))
+    return list(titles) == list(map(str, range(len(titles))))
 
 
 def column_names(table: Any) -> tuple[str, ...] | None:
     """The names of the columns that would be clustered, if they have any."""
-    if _is_numbered(titles := titles_of(table)):
+    if not (titles := titles_of(table)):
         return None
     parts = [part_names(titles[index], length) for index, length in vector_columns(table).items()]
     return tuple(parts[0] if parts else titles)
@@ -121,10 +126,14 @@ def by_name(table: Any, names: Sequence[str] | None, what: str = "X") -> Any:
     """The table's columns of these names, in their order. Without names, it goes by position."""
     if not names or not (titles := titles_of(table)) or titles == list(names):
         return table
+    if is_numbered(names) and sorted(titles) != sorted(names):
+        return table
+    if not set(names) <= set(titles):  # a file's names are kept without their stray spaces
+        titles, names = ([" ".join(name.split()) for name in each] for each in (titles, names))
     counts = Counter(titles)
     wanted = whole_names(names, counts)
     if unclear := [name for name in wanted if counts[name] != 1]:
-        if _is_numbered(titles):
+        if is_numbered(titles):
             return table
         problem = "several columns" if counts[unclear[0]] else "no column"
         raise ValueError(f"{what} has {problem} {unclear[0]!r}; pass an array to go by position")

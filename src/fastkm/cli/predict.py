@@ -6,9 +6,10 @@ from typing import Any
 import click
 
 from .._clustering import load, nearest
+from .._frames import is_numbered
 from .._text import listing
 from ..io import write_labelled
-from ..io._columns import UnknownColumn
+from ..io._columns import ModelColumns, UnknownColumn
 from . import _options
 from ._output import check_outputs, note, print_json
 
@@ -35,7 +36,8 @@ def command(
     check_outputs([output], [model, file])
     result = load(model)
     try:
-        wanted = options["columns"] or result.columns or ()
+        names = result.columns or ()
+        wanted = options["columns"] or (() if is_numbered(names) else ModelColumns(names))
         dataset = _options.load(file, options | {"columns": wanted})
     except UnknownColumn as error:
         needed = listing(result.columns or ())

@@ -4,12 +4,18 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
+from .._frames import whole_names
 from .._text import listing
 
 Columns: TypeAlias = str | int | Iterable[str | int]
+
+
+class ModelColumns(tuple[str, ...]):
+    """Names that a model keeps. They are never positions, and may be the parts of a vector."""
 
 
 class UnknownColumn(ValueError):
@@ -34,7 +40,15 @@ def find_named(names: Sequence[str], name: str) -> int | None:
 def find_columns(names: Sequence[str], wanted: Columns) -> list[int]:
     """Indices for names, positions from 1 and ranges such as 3..7, in a list or comma-separated."""
     if not isinstance(wanted, str | int):
-        return list(dict.fromkeys(i for item in wanted for i in find_columns(names, item)))
+        # Thousands of exact names must not each search the others.
+        counts, is_model = Counter(names), isinstance(wanted, ModelColumns)
+        exact = {name: [index] for index, name in enumerate(names) if counts[name] == 1}
+        found: list[int] = []
+        for item in whole_names(wanted, counts) if isinstance(wanted, ModelColumns) else wanted:
+            if is_model and item not in exact and find_named(names, str(item)) is None:
+                raise _unknown(item, names)
+            found += exact[item] if item in exact else find_columns(names, item)
+        return list(dict.fromkeys(found))
     if isinstance(wanted, str):
         if (index := find_named(names, wanted)) is not None:
             return [index]
@@ -43,7 +57,11 @@ def find_columns(names: Sequence[str], wanted: Columns) -> list[int]:
     span = re.fullmatch(r"\s*(\d+)(?:(?:\.\.|-)(\d+))?\s*", str(wanted))
     if span and 1 <= int(span[1]) <= int(span[2] or span[1]) <= len(names):
         return list(range(int(span[1]) - 1, int(span[2] or span[1])))
-    raise UnknownColumn(f"there is no column {wanted!r}; the columns are {listing(names, 100)}")
+    raise _unknown(wanted, names)
+
+
+def _unknown(wanted: str | int, names: Sequence[str]) -> UnknownColumn:
+    return UnknownColumn(f"there is no column {wanted!r}; the columns are {listing(names, 100)}")
 
 
 def find_column(names: Sequence[str], wanted: str | int) -> int:

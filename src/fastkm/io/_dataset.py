@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
-from .._frames import part_names, whole_names
+from .._frames import part_names
 from .._inputs import as_count, as_matrix
 from .._machine import thread_count
 from .._text import listing, option
@@ -159,9 +159,7 @@ def _matrix(
     table: Table, columns: Columns | None, skipped: set[int], decimal: str | None, notes: list[str]
 ) -> tuple[Matrix, list[str], list[int]]:
     """The values, and for each of their columns its name and its source in the table."""
-    names, asked = table.names, columns
-    if isinstance(columns, list | tuple) and all(isinstance(name, str) for name in columns):
-        columns = whole_names(list(map(str, columns)), set(names))  # a model names a vector's parts
+    names = table.names
     named = range(len(names)) if columns is None else find_columns(names, columns)
     indices = [index for index in named if index not in skipped]
     if isinstance(table.columns, np.ndarray) and indices:
@@ -183,14 +181,6 @@ def _matrix(
         for index, values in features.items()
     }
     found = [name for own in parts.values() for name in own]
-    if (
-        isinstance(asked, list | tuple)
-        and list(asked) != columns is not asked
-        and len(set(asked)) != len(found)
-    ):
-        raise ValueError(
-            f"{listing(list(map(str, asked)))} are wanted, but the file has {listing(found)}"
-        )
     return _stacked(features), found, [index for index, own in parts.items() for _ in own]
 
 

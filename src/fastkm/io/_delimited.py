@@ -138,6 +138,11 @@ class TextTable(Table):
         gap, absent = records.sep, "NA" if records.sep == WHITESPACE else ""
         if gap == WHITESPACE and b"\t" in records[rows[0]]:
             gap = "\t"
+
+        def written(value: float) -> str:
+            text = str(value).replace(".", self.parser.decimal)
+            return f'"{text}"' if gap in text else text
+
         is_row = np.zeros(len(records), bool)
         is_row[rows] = True
         values = zip(*added.values(), strict=True)
@@ -146,10 +151,9 @@ class TextTable(Table):
         ):
             start, cells = end, [absent] * len(added)
             if is_data:
-                cells = [absent if value is None else str(value) for value in next(values)]
+                cells = [absent if value is None else written(value) for value in next(values)]
             elif index == self.header:
                 cells = list(added)
-                surplus = 0 if absent else len(records.cells(index)) - width
             elif absent or len(records.cells(index)) != width:
                 continue  # a title or a footnote
             if surplus > 0:  # empty cells past the last column
@@ -172,7 +176,11 @@ def _titles(records: Records, body: Body) -> Row:
     if body.header is None:
         return []
     titles, width = records.cells(body.header), usual_width(body.sample)
-    if records.sep == WHITESPACE and len(titles) == width - 1:
+    firsts = [row[0] for row in body.sample]
+    are_names = len(set(firsts)) == len(firsts) and not any(
+        re.search(r"^-?\d*[.,]\d+$", x) for x in firsts
+    )
+    if len(titles) == width - 1 and are_names and any(row[-1].strip() for row in body.sample):
         return ["", *titles]  # R gives its column of row names no name
     unnamed = any(any(map(str.strip, row[len(titles) :])) for row in body.sample)
     are_split = records.sep == WHITESPACE and len(titles) > max(map(len, body.sample))

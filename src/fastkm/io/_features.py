@@ -25,12 +25,15 @@ _THING = (
 )
 # Whole numbers under these names are codes,
 _CODE_NAME = re.compile(
-    r"(.* )?(id|uid|uuid|guid|zip|plz|geoid|isbn|ean|upc|sku|ssn|phone|tract|\w*code( number)?)"
-    rf"|(.* )?({_THING}|item|movie) ?(id|no|nr|num|number|key|#)"
+    r"(.* )?(id|uid|uuid|guid|isbn|ean|upc|sku|ssn|phone|\w*code( number)?)"
+    r"|(.* )?(zip|postal|zcta|plz|geoid|tract)"
+    rf"|(.* )?({_THING}|item|movie) ?(id|no|nr|nbr|num|number|key|#)"
     r"|id .*|.*fips.*|(state|county) ?fp|cluster|unnamed|index level"
 )
 # and under these if they also look like keys,
-_KEY_NAME = re.compile(rf"{_THING}|index|idx|obs|(.* )?(no|nr|num|number|key|#)|.*id")
+_KEY_NAME = re.compile(
+    rf"{_THING}|index|idx|obs|seqn?|row ?names?|(.* )?(no|nr|nbr|num|number|key|#)|.*id"
+)
 # but never under these, such as "lines of code" and "paid".
 _QUANTITY = re.compile(
     r".*\b(of|per|count|total|mean|avg)\b.*|.*(pa|ac|hum|flu|qu|[ao]l|lip|\b[bk]|gr|cov|ro)id"
@@ -54,7 +57,7 @@ def _look_like_keys(values: NDArray[Any]) -> bool:
     return low >= 0 and (is_rising or (is_even and len(np.unique(values)) > 0.9 * len(values)))
 
 
-def _is_code(table: Table, index: int, values: NDArray[Any]) -> bool:
+def _is_code(table: Table, index: int, values: NDArray[Any], has_words: bool) -> bool:
     def are_whole() -> bool:
         return values.dtype.kind != "f" or not (values % 1 > 0).any()
 
@@ -68,13 +71,13 @@ def _is_code(table: Table, index: int, values: NDArray[Any]) -> bool:
         return True
     if _QUANTITY.fullmatch(phrase):
         return False
-    if _CODE_NAME.fullmatch(phrase) or (index, phrase) == (0, ""):  # pandas' and R's index
+    # An index of pandas' or R's has no name, and stands before the columns that have.
+    is_index = not phrase and any(map(str.strip, table.titles[index:]))
+    if _CODE_NAME.fullmatch(phrase) or is_index or table.names[index] == "level_0":
         return are_whole()
-    return (
-        bool(_KEY_NAME.fullmatch(phrase))
-        and are_whole()
-        and _look_like_keys(values[values == values])
-    )
+    if not (_KEY_NAME.fullmatch(phrase) and are_whole()):
+        return False
+    return has_words or _look_like_keys(values[values == values])
 
 
 def named_features(
@@ -116,7 +119,7 @@ def choose_features(
         if not (kind := table.declared.get(index) or glance(table, index, decimal)):
             values, kind, fault = read_numbers(table, index, decimal)
             gaps = np.isnan(values).mean() if values.dtype.kind == "f" else 0
-            if not kind and gaps < 1 and _is_code(table, index, values):
+            if not kind and gaps < 1 and _is_code(table, index, values, bool(fault)):
                 kind = CODE
             elif not kind and fault:
                 raise ValueError(

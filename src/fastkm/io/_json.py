@@ -50,6 +50,13 @@ def _items(text: str, position: int, is_list: bool) -> Iterator[tuple[Any, int]]
         yield item, position
 
 
+def _holds_a_table(values: list[Any]) -> bool:
+    """Whether a lone object's values are columns, or one of them is a list of rows."""
+    lists = [value for value in values if isinstance(value, list | np.ndarray)]
+    has_rows = any(isinstance(item, dict | list) for each in lists for item in each[:1])
+    return has_rows or len(lists) == len(values) > 1 or all(type(v) is dict for v in values)
+
+
 def read_json(content: bytes) -> Table:
     text, opening = content.decode(), re.match(rb"\s*\[(?=\s*[\[{])", content)
     records, ends, done, offset, are_objects = [], [], 0, 0, True
@@ -63,8 +70,7 @@ def read_json(content: bytes) -> Table:
         if len(records) % 65536 == 0:
             check_size(len(records) * 100)
     titles = list(dict.fromkeys(key for record in records for key in record))
-    nested = any(isinstance(value, dict | list | np.ndarray) for value in records[0].values())
-    if not titles or (len(records) == 1 and nested):
+    if not titles or (len(records) == 1 and _holds_a_table(list(records[0].values()))):
         raise ValueError(
             "this JSON is not a list of records, one for each row; pandas writes those with "
             "orient='records'"

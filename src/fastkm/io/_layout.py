@@ -24,7 +24,9 @@ Row: TypeAlias = list[str]
 _SAMPLE_ROWS, _SAMPLE_CELLS = 200, 20_000
 TELLING_ROWS = 5  # with fewer, any row may be unlike the rest by chance
 _TOTAL = re.compile(
-    r"\W*(grand |sub-?)?(totals?|sums?|summe|gesamt|averages?|avg|means?|median)( \(.*\))?\W*", re.I
+    r"\W*((grand |sub-?)?(totals?|sums?|summe|gesamt)|averages?|avg|means?|median|all|overall)"
+    r"( \(.*\))?\W*",
+    re.I,
 )
 _STATISTIC = re.compile(r"\W*(min(imum)?|max(imum)?|count|variance|std|st?d?\.? ?dev\w*)\W*", re.I)
 _NOTE = re.compile(r"\s*((sources?|notes?|quelle)\s*\d*:|©|#\s)", re.I)
@@ -106,7 +108,21 @@ def _floats(row: Row) -> list[float]:
 
 
 def _are_years(row: Row) -> bool:
-    return bool(years := _whole(row)) and all(1800 <= year <= 2200 for year in years)
+    return all(re.fullmatch(r"\s*(18|19|20|21)\d\d\s*", cell) for cell in row)
+
+
+def _are_surely_names(first: Row, below: list[Row]) -> bool:
+    """Years a decade or less apart, or column numbers in brackets, over rows that are neither."""
+    if len(first) < 2 or not below or any(map(_are_years, below)):
+        return False
+    if _are_years(first):
+        years = sorted(set(map(int, first)))
+        return len(years) > 1 and all(b - a <= 10 for a, b in pairwise(years))
+    return (
+        all(re.fullmatch(r"\s*\(\d{1,3}\)\s*", cell) for cell in first)
+        and bool(_whole([cell.strip(" ()") for cell in first]))
+        and "(" not in below[0][0]
+    )
 
 
 def _is_in_order(row: Row) -> bool:
@@ -143,8 +159,8 @@ def _are_counts(row: Row, lines_below: int, width: int) -> bool:
         return False
     if len(row) == 2 < width and counts[1:] == [width - 1]:
         return True
-    sizes = [[width], [width - 1]] + [[]] * (len(row) == 1 < width)
-    return counts[0] == lines_below >= TELLING_ROWS and counts[1:] in sizes
+    fits = len(row) < width or counts[1:] in ([width], [width - 1])
+    return counts[0] == lines_below >= TELLING_ROWS and fits
 
 
 def _below_title(found: Lines, rows: list[Row], shape: _Shape) -> int:
@@ -159,24 +175,30 @@ def _below_title(found: Lines, rows: list[Row], shape: _Shape) -> int:
         is_apart |= filled < len(_filled(below)) - 1 or row[0].startswith("#") > (row[0] == "#")
         over_header = bool(shape.numeric) and not shape.has_number(below)
         is_lone = filled == 1 and (len(row) < shape.width or widest > 2) and not has_number
+        is_narrow = 2 * filled <= widest and not has_number and start >= found.comments
+        is_lone |= is_narrow and found.places[start + 1] > found.places[start] + 1
         is_lone |= start < found.comments and len(row) != shape.width
         if not (is_lone or (over_header and (is_apart or filled == 1 or len(row) != shape.width))):
             return start
     return len(rows) - 1
 
 
+def _numbers_over(rows: list[Row], shape: _Shape) -> tuple[Row, list[Row]]:
+    """The first row's numbers, and what the others have in those columns."""
+    first = rows[0]
+    numbers = [i for i in shape.numeric if i < len(first) and is_number(first[i])][:64]
+    below = (row for row in rows[1:] if len(row) >= shape.width)
+    return [first[i] for i in numbers], [[row[i] for i in numbers] for row in below]
+
+
 def _is_header(rows: list[Row], line: int, shape: _Shape) -> bool:
-    first = rows[0] + [""] * shape.width
-    numbers = [i for i in shape.numeric if is_number(first[i])]
+    first, (numbers, below) = rows[0] + [""] * shape.width, _numbers_over(rows, shape)
     words = [i for i in shape.numeric if not (is_number(first[i]) or is_missing(first[i]))]
+    is_corner_empty = not first[0].strip() and all(row[0].strip() for row in rows[1:])
     if not numbers:
-        return bool(words) or not shape.numeric
-    below = [row for row in rows[1:] if len(row) >= shape.width]
-    are_names = _looks_like_names(
-        [first[i] for i in numbers[:64]], [[row[i] for i in numbers[:64]] for row in below]
-    )
-    is_corner_empty = not first[0].strip() and all(row[0].strip() for row in below)
-    if are_names and (words or is_corner_empty):
+        return bool(words) or not shape.numeric or is_corner_empty
+    are_names = _looks_like_names(numbers, below)
+    if _are_surely_names(numbers, below) or (are_names and (words or is_corner_empty)):
         return True
     if words or are_names:
         stray = (
@@ -194,6 +216,7 @@ def _above_foot(
 ) -> int:
     """Where the rows stop, above any totals and footnotes."""
     stop, statistics = len(found), 0
+    sample = sample + _sample(found, range(stop - 1, max(len(sample), stop - _SAMPLE_ROWS) - 1, -1))
     for index in range(len(found) - 1, max(start, len(found) - _SAMPLE_ROWS), -1):
         row = found.cells(index)
         filled, values = _filled(row) or [""], shape.values(row)
@@ -255,7 +278,8 @@ def find_body(found: Lines, options: Options) -> Body:
 
     start = under = top + has_header
     while has_header and start < min(under + 3, len(found) - 1):
-        if not shape.has_only_words(found.cells(start)):
+        rows = _sample(found, range(start, min(start + _SAMPLE_ROWS, len(found))))
+        if not (shape.has_only_words(rows[0]) or _are_surely_names(*_numbers_over(rows, shape))):
             break
         start += 1
     if options.footer is None:
@@ -268,7 +292,7 @@ def find_body(found: Lines, options: Options) -> Body:
         )
     skipped = {
         "counts" if has_counts else "a title": found.lines[:top],
-        "types or units": found.lines[under:start],
+        "more names, types or units": found.lines[under:start],
         f"totals or footnotes ({option('footer', 0)} keeps them)": found.lines[stop:],
     }
     notes = [

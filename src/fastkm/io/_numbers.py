@@ -61,9 +61,9 @@ def is_flagged(cell: str) -> bool:
 
 
 def decimal_mark(cells: Iterable[dict[str, float]]) -> str | None:
-    """The mark that most of the telling cells need, if any tells."""
+    """The mark that nearly all the telling cells need, if there is one."""
     votes = [next(iter(cell)) for cell in cells if len(cell) == 1]
-    return max(MARKS, key=votes.count) if votes else None
+    return next((mark for mark in MARKS if votes.count(mark) > 0.9 * len(votes)), None)
 
 
 def is_ambiguous(cell: dict[str, float]) -> bool:

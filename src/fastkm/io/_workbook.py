@@ -104,6 +104,8 @@ def _new_cells(xml: bytes, first: int, rows: dict[int, Sequence[Any]]) -> list[E
                 cells += f'<c {place} t="inlineStr"><is><t>{value}</t></is></c>'
             elif value is not None:
                 cells += f"<c {place}><v>{value!r}</v></c>"
+        if re.search(rb"<(\w+:)?f[ >]", xml[start or here : end or here]):
+            raise ValueError(f"row {line} has a formula in the way; give its column a name")
         edits.append((start or here, end or here, re.sub("</?", rf"\g<0>{prefix}", cells).encode()))
 
     parser.StartElementHandler, parser.EndElementHandler = opens, closes
@@ -127,20 +129,30 @@ class SheetTable(Table):
         if self.header_line:
             rows[self.header_line] = list(added)
         source, file = zipfile.ZipFile(io.BytesIO(self.content)), io.BytesIO()
-        with decoding("xlsx"), zipfile.ZipFile(file, "w") as target:
+        with zipfile.ZipFile(file, "w") as target:
             for member in source.infolist():
-                part = source.read(member)
+                with decoding("xlsx"):
+                    part = source.read(member)
                 if member.filename == self.part:
                     part = b"".join(spliced(part, _new_cells(part, len(self.columns) + 1, rows)))
                 target.writestr(member, part)
         return [file.getvalue()]
 
 
+def _has_stale_formulas(content: bytes) -> bool:
+    """Libraries write formulas with no result, or with 0, and ask for a calculation on loading."""
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    parts = (archive.read(name) for name in archive.namelist() if name.startswith("xl/worksheets/"))
+    is_asked = re.search(rb'fullCalcOnLoad="(1|true)"', archive.read("xl/workbook.xml"))
+    return bool(is_asked) and any(re.search(rb"<f[ >]", part) for part in parts)
+
+
 def read_workbook(content: bytes, options: Options) -> Table:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about the styles and extensions that openpyxl skips
         with decoding("xlsx"):
-            book = load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+            is_stale = _has_stale_formulas(content)
+            book = load_workbook(io.BytesIO(content), read_only=True, data_only=not is_stale)
             pages = {page.title: page for page in book.worksheets}
             shown = next(name for name, page in pages.items() if page.sheet_state == "visible")
         name, others = options.sheet or shown, [name for name in pages if name != shown]
@@ -148,7 +160,10 @@ def read_workbook(content: bytes, options: Options) -> Table:
             raise ValueError(f"there is no sheet {name!r}; the sheets are {listing(list(pages))}")
         with decoding("xlsx"):
             pages[name].reset_dimensions()
-            sheet = _Sheet(pages[name].iter_rows(values_only=True))
+            rows = pages[name].iter_rows(values_only=not is_stale)
+            if is_stale:
+                rows = (["#N/A" if c.data_type == "f" else c.value for c in row] for row in rows)
+            sheet = _Sheet(rows)
     advice = ""
     if others and not options.sheet:
         advice = f"read the first sheet, {name!r}; {option('sheet')} picks {listing(others)}"
@@ -158,6 +173,8 @@ def read_workbook(content: bytes, options: Options) -> Table:
         body = find_body(sheet, options)
     except ValueError as error:
         raise ValueError(f"{error} ({advice})" if advice else error) from None
+    if is_stale:
+        body.notes.append("left out as missing: formulas, until Excel has saved their results")
     return SheetTable(
         [objects(sheet.value(row, i) for row in body.rows.tolist()) for i in range(sheet.width)],
         () if body.header is None else sheet.cells(body.header),
