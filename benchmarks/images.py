@@ -1,10 +1,16 @@
-"""`quantize` against libimagequant and Pillow. Needs FASTKM_DATA, and pngquant on the PATH."""
+"""`quantize` against libimagequant and Pillow.
 
+It needs FASTKM_DATA, and Debian's pngquant and debian-handbook, whose figures are real screenshots.
+"""
+
+import os
+import shutil
 import statistics
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import cycle, product
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +24,30 @@ from .harness import OURS, Case, Results
 from .report import time_table
 
 PEER = "libimagequant"
-PHOTOS = 6
+HANDBOOK = Path(os.environ.get("FASTKM_HANDBOOK", "/usr/share/doc/debian-handbook/html/en-US"))
+SCREENS = ("evolution", "firefox", "gnome", "kde", "kmail", "synaptic", "webmin", "wireshark")
 
 
-def _kodak() -> list[Image.Image]:
-    paths = sorted((datasets.data_folder() / "images/kodak").glob("*.png"))
-    return [Image.open(path).convert("RGB") for path in paths]
+def _kodak() -> list[Path]:
+    return sorted((datasets.data_folder() / "images/kodak").glob("*.png"))
+
+
+def _screenshots() -> list[Path]:
+    return [HANDBOOK / f"images/{name}.png" for name in SCREENS]
+
+
+def _opened(paths: Callable[[], list[Path]]) -> list[Image.Image]:
+    return [Image.open(path).convert("RGB") for path in paths()]
+
+
+def _copies(paths: Callable[[], list[Path]], count: int) -> Path:
+    """A new folder of this many pictures."""
+    folder = datasets.cache_folder() / "pictures"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    for number, path in zip(range(count), cycle(paths())):
+        shutil.copyfile(path, folder / f"{number}.png")
+    return folder
 
 
 def _large_file() -> Path:
@@ -54,6 +78,12 @@ def _psnr(before: Any, after: Any) -> float:
     return float(10 * np.log10(255**2 / np.mean((before - after.astype(np.float32)) ** 2)))
 
 
+def _blurred_psnr(before: Any, after: Any) -> float:
+    from scipy.ndimage import gaussian_filter
+
+    return _psnr(0, gaussian_filter(before - after.astype(np.float32), (1.5, 1.5, 0)))
+
+
 def _color_difference(before: Any, after: Any) -> float:
     from skimage.color import deltaE_ciede2000, rgb2lab
 
@@ -73,13 +103,52 @@ def _command(*words: str) -> Callable[[Any, int], Any]:
     return lambda data, seed: subprocess.run(words, check=True, stdout=subprocess.DEVNULL)
 
 
+def _on_folder(name: str, k: int, dither: bool, folder: Path, seed: int) -> None:
+    sources = sorted(path for path in folder.iterdir() if path.stem.isdecimal())
+    if name == OURS:
+        words = [sys.executable, "-m", "fastkm", "quantize", "-k", str(k), *["--dither"] * dither]
+    else:
+        words = ["pngquant", str(k), "--ext", f".k{k}.png", *["--nofs"] * (not dither)]
+    subprocess.run([*words, "--force", *sources], check=True, stdout=subprocess.DEVNULL)
+
+
+def _kilobytes(folder: Path, _: None) -> float:
+    return statistics.mean(path.stat().st_size for path in folder.glob("*.k*.png")) / 1000
+
+
+def _calls() -> Iterator[Case]:
+    sets = {"six Kodak photos": _kodak, "eight screenshots": _screenshots}
+    measures = {"PSNR": _psnr, "blurred PSNR": _blurred_psnr, "CIEDE2000": _color_difference}
+    plans = [(False, k, "PSNR") for k in (2, 10, 64, 256)] + [(False, 64, "CIEDE2000")]
+    plans += [(True, k, label) for k in (4, 16, 256) for label in ("PSNR", "blurred PSNR")]
+    for (name, paths), (dither, k, label) in product(sets.items(), plans):
+        yield Case(
+            f"{name}, k = {k}{', dithered' * dither}; {label}",
+            partial(_opened, paths),
+            {
+                who: partial(_each, who, k, dither)
+                for who in QUANTIZERS
+                if who in (OURS, PEER) or not dither
+            },
+            partial(_mean, measures[label]),
+        )
+
+
+def _commands() -> Iterator[Case]:
+    folders = {"24 photos": (_kodak, 24), "eight screenshots": (_screenshots, 8)}
+    plans = list(product(folders.items(), (4, 16, 256), (False, True)))
+    for (name, source), k, dither in [*plans, (("one photo", (_kodak, 1)), 256, True)]:
+        yield Case(
+            f"the command, {name}, k = {k}{', dithered' * dither}; kB each",
+            partial(_copies, *source),
+            {who: partial(_on_folder, who, k, dither) for who in (OURS, PEER)},
+            _kilobytes,
+            runs=1 if source[1] > 1 else 5,
+        )
+
+
 def cases() -> Iterator[Case]:
-    for label, measure in (("PSNR", _psnr), ("CIEDE2000", _color_difference)):
-        for k in (10, 64, 256):
-            contenders = {name: partial(_each, name, k, False) for name in QUANTIZERS}
-            yield Case(
-                f"six Kodak photos, k = {k}; {label}", _kodak, contenders, partial(_mean, measure)
-            )
+    yield from _calls()
     for k, dither in ((10, False), (256, False), (10, True), (256, True)):
         yield Case(
             f"24 megapixels, k = {k}{', dithered' * dither}; PSNR",
@@ -89,13 +158,14 @@ def cases() -> Iterator[Case]:
             runs=2,
             shrink=lambda photos: [photos[0].reduce(4)],
         )
+    yield from _commands()
     source, target = str(_large_file()), str(datasets.cache_folder() / "quantized.png")
     ours = (sys.executable, "-m", "fastkm")
     commands = {
         OURS: _command(*ours, "quantize", source, "-k", "256", "--dither", "-o", target),
         PEER: _command("pngquant", "256", source, "--force", "-o", target),
     }
-    yield Case("the command beside pngquant, 24 megapixels", lambda: None, commands, runs=2)
+    yield Case("the command, 24 megapixels, k = 256, dithered", lambda: None, commands, runs=2)
     start_up = {
         OURS: _command(*ours, "--help"),
         PEER: _command(sys.executable, "-c", "import numpy"),
@@ -105,7 +175,7 @@ def cases() -> Iterator[Case]:
 
 def report(results: Results, pictures: Path) -> str:
     large = [
-        timings[OURS].extra_bytes for name, timings in results.items() if name.startswith("24")
+        timings[OURS].extra_bytes for name, timings in results.items() if name.startswith("24 meg")
     ]
     extra = max(large, default=0) / 1e6
     memory = f"\n\nAt 24 megapixels the call needs up to {extra:.0f} MB beyond the picture."

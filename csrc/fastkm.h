@@ -231,3 +231,27 @@ typedef struct {
 // Completes the sums of scored rows first..end. Call it on consecutive ranges, from 0.
 fk_status fk_silhouette_sums(const fk_matrix *matrix, const fk_silhouette *job, int64_t first,
                              int64_t end, fk_team *team);
+
+// ---- Pictures ----
+
+#define FK_BAND_ROWS 60 // are dithered together, after
+#define FK_LEAD_ROWS 4  // rows that are not kept
+
+typedef struct {
+    const uint8_t *pixels; // red, green, blue and alpha
+    int64_t width, height;
+} fk_picture;
+
+typedef struct {
+    fk_picture picture;
+    int64_t first_row, rows; // to label; the others are only read
+    const uint8_t *palette;  // k <= 256 such pixels, the opaque ones last
+    int64_t k;
+    int channels;     // 3 ignores alpha. With 4, colours count times their alpha
+    float strength;   // from 0, which gives each pixel its nearest entry, to 1
+    float mean_error; // squared, of those nearest entries
+    int32_t *labels;  // out
+} fk_dithering;
+
+// Error diffusion. A pixel that has an entry's colour takes it, and an opaque one an opaque entry.
+fk_status fk_dither(const fk_dithering *job, fk_team *team);

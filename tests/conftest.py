@@ -75,3 +75,20 @@ def run():
         return result
 
     return invoke
+
+
+@pytest.fixture
+def photo():
+    y, x = np.mgrid[:90, :120]
+    smooth = np.dstack([2 * x, 2.5 * y, 128 + 100 * np.sin(x / 9 + y / 14)])
+    noise = np.random.default_rng(0).normal(0, 4, smooth.shape)
+    return (smooth + noise).clip(0, 255).astype(np.uint8)
+
+
+@pytest.fixture
+def disc(photo):
+    """A soft-edged disc over random colours at alpha 0."""
+    y, x = np.mgrid[:90, :120]
+    alpha = (255 * (40 - np.hypot(x - 60, y - 45)) / 12).clip(0, 255).astype(np.uint8)
+    hidden = np.random.default_rng(1).integers(0, 256, photo.shape, np.uint8)
+    return np.dstack([np.where(alpha[..., None] > 0, photo, hidden), alpha])

@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import fastkm
+
 from .test_image import png
 
 
@@ -51,7 +53,7 @@ def test_nothing_is_replaced_unasked(run):
 def test_one_bad_file_does_not_stop_the_rest(run):
     Path("a.png").write_bytes(Path("a.jpg").read_bytes())
     errors = run("quantize missing.jpg a.jpg a.png -o out/ --force", fails=True).stderr.splitlines()
-    assert ["No such file" in errors[0], "another image" in errors[1]] == [True, True]
+    assert ["No such file" in errors[0], "two outputs" in errors[1]] == [True, True]
     assert [path.name for path in Path("out").iterdir()] == ["a.k10.png"]
 
 
@@ -97,3 +99,14 @@ def test_help_version_and_info(run):
     assert "fastkm quantize photo.jpg" in run("--help").stdout
     version = run("--version").stdout.split()[1]
     assert f"version: {version}\nisa: " in run("info").stdout
+
+
+def test_a_folder_stands_for_its_pictures(run, photo):
+    Path("many").mkdir()
+    for name in ("b.JPG", "a.png"):
+        Image.fromarray(photo).save(f"many/{name}")
+    Path("many/notes.txt").write_text("")
+    for _ in range(2):
+        lines = run("quantize many --strength 0.5 --force --json").stdout.splitlines()
+        assert [Path(json.loads(line)["input"]).name for line in lines] == ["a.png", "b.JPG"]
+    assert json.loads(lines[0])["psnr"] == fastkm.quantize(photo, dither=0.5).psnr

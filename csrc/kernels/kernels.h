@@ -303,6 +303,9 @@ typedef struct {
     // The mean of a cluster's rows. Returns their weight, and writes nothing if that is zero.
     double (*mean)(const fk_grid *, const double *totals, double *mean);
 
+    // The rows from `top` on. `carried` has zeros for each column, or is NULL if all fit the lanes.
+    void (*dither)(const fk_dithering *, int64_t top, fk_span written, float (*carried)[4]);
+
     const fk_pair_kernels *pairs32, *pairs64;
 } fk_kernels;
 

@@ -1,6 +1,7 @@
 // One instruction set's kernels. CMake compiles this file once for each, with FK_ISA as its name.
 #include "bisect.h"
 #include "boxes.h"
+#include "dither.h"
 #include "pull.h"
 #include "search.h"
 #include "totals.h"
@@ -31,6 +32,7 @@ const fk_kernels FK_FOR_ISA(fk_kernels) = {
     .pull = pull,
     .move_rows = move_rows,
     .mean = mean,
+    .dither = dither,
     .pairs32 = &FK_FOR_ISA(fk_pairs32),
     .pairs64 = &FK_FOR_ISA(fk_pairs64),
 };

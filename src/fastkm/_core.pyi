@@ -7,6 +7,8 @@ from ._types import Floats, Indices, Labels, Matrix, Range
 
 MAX_COLUMNS: int
 MAX_VALUE: float
+BAND_ROWS: int
+LEAD_ROWS: int
 
 class BadValue(ValueError): ...
 
@@ -103,3 +105,13 @@ def silhouette_sums(
     end: int,
     threads: int,
 ) -> None: ...
+def dither(
+    pixels: Matrix,
+    first_row: int,
+    rows: int,
+    palette: Matrix,
+    channels: int,
+    strength: float,
+    mean_error: float,
+    threads: int,
+) -> Labels: ...

@@ -23,6 +23,7 @@ cdef extern from *:
 
 MAX_COLUMNS = FK_MAX_COLUMNS
 MAX_VALUE = FK_MAX_VALUE
+BAND_ROWS, LEAD_ROWS = FK_BAND_ROWS, FK_LEAD_ROWS
 
 cdef fk_method forced_method = FK_AUTO
 cdef int64_t forced_groups = 0
@@ -418,3 +419,19 @@ def silhouette_sums(data, bint unit, order, labels, sizes, scored, scored_labels
     with nogil:
         status = fk_silhouette_sums(&matrix, &job, first, end, &team)
     check(status)
+
+
+def dither(pixels, int64_t first_row, int64_t rows, palette, int channels, float strength,
+           float mean_error, int threads):
+    cdef int64_t height = pixels.shape[0], width = pixels.shape[1], k = len(palette)
+    if not (0 < k <= 256 and 0 <= first_row < first_row + rows <= height):
+        raise ValueError("the palette or the rows do not fit")
+    labels = empty(rows * width, int32)
+    cdef fk_dithering job = fk_dithering(
+        fk_picture(<uint8_t *> address(pixels, 4 * width * height), width, height), first_row, rows,
+        <uint8_t *> address(palette, 4 * k), k, channels, strength, mean_error, ints(labels, 0))
+    cdef fk_team team = team_of(threads)
+    with nogil:
+        status = fk_dither(&job, &team)
+    check(status)
+    return labels

@@ -110,3 +110,17 @@ cdef extern from "fastkm.h" nogil:
         fk_row_sums *sums
     fk_status fk_silhouette_sums(const fk_matrix *, const fk_silhouette *, int64_t, int64_t,
                                  fk_team *)
+
+    const int FK_BAND_ROWS, FK_LEAD_ROWS
+    ctypedef struct fk_picture:
+        const uint8_t *pixels
+        int64_t width, height
+    ctypedef struct fk_dithering:
+        fk_picture picture
+        int64_t first_row, rows
+        const uint8_t *palette
+        int64_t k
+        int channels
+        float strength, mean_error
+        int32_t *labels
+    fk_status fk_dither(const fk_dithering *, fk_team *)

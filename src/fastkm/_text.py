@@ -11,6 +11,8 @@ def option(name: str, *value: object) -> str:
     """`--header 1` in the command, and `header=1` in Python."""
     if not in_command.get():
         return f"{name}=" + "".join(map(repr, value))
+    if value and value[0] is True:
+        return f"--{name}"
     words = ("none" if each is None else shlex.quote(str(each)) for each in value)
     return " ".join([f"--{name}", *words])
 

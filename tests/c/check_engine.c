@@ -258,12 +258,47 @@ static void check_silhouette(const problem *p) {
     free(order), free(sizes), free(labels), free(sums);
 }
 
+// Without strength, each pixel takes its nearest entry. With it, a grey between two entries mixes.
+static void check_dithering(int64_t width, int64_t height, int channels) {
+    const int64_t n = width * height, k = 70;
+    uint8_t *pixels = array(n, 4), *palette = array(k, 4);
+    int32_t *labels = array(n, 4);
+    for (int64_t i = 0; i < 4 * (n + k); i++)
+        *(i < 4 * n ? pixels + i : palette + i - 4 * n) =
+            i % 4 == 3 ? 255 : (uint8_t)(256 * uniform());
+    fk_dithering job = {{pixels, width, height}, 0, height, palette, k, channels, 0, 1e4f, labels};
+    CHECK(fk_dither(&job, &team) == FK_OK);
+    for (int64_t i = 0; i < n; i++) {
+        int64_t least = INT64_MAX;
+        for (int64_t j = 0; j < k; j++) {
+            int64_t gap = 0;
+            for (int c = 0; c < 3; c++)
+                gap += (pixels[4 * i + c] - palette[4 * j + c]) *
+                       (pixels[4 * i + c] - palette[4 * j + c]);
+            least = gap * k + j < least ? gap * k + j : least;
+        }
+        CHECK(labels[i] == least % k);
+    }
+    for (int64_t i = 0; i < n; i++)
+        memcpy(pixels + 4 * i, "\x0a\x0a\x0a\xff", 4);
+    memcpy(palette, "\x08\x08\x08\xff\x0c\x0c\x0c\xff", 8);
+    job.k = 2, job.strength = 1;
+    CHECK(fk_dither(&job, &team) == FK_OK);
+    double light = 0;
+    for (int64_t i = 0; i < n; i++)
+        light += labels[i];
+    CHECK(fabs(light / (double)n - 0.5) < 0.1);
+    free(pixels), free(palette), free(labels);
+}
+
 int main(void) {
     static const int64_t shapes[][3] = {{1, 1, 1},    {15, 2, 4},   {33, 7, 13},   {1201, 3, 11},
                                         {700, 4, 37}, {97, 17, 25}, {1031, 65, 9}, {130, 131, 50}};
     for (int isa = 0; fk_available_isa(isa); isa++) {
         fk_select_isa(fk_available_isa(isa));
         printf("checking %s\n", fk_isa());
+        snprintf(current, sizeof current, "%s, dithering", fk_isa());
+        check_dithering(53, 131, 3), check_dithering(40, 3, 4);
         for (int variant = 0; variant < 4 * (int)(sizeof shapes / sizeof *shapes); variant++) {
             const int64_t *shape = shapes[variant / 4];
             problem p = make_problem(shape[0], shape[1], shape[2], (fk_type)(variant % 4),

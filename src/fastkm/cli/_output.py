@@ -40,15 +40,23 @@ def print_json(document: dict[str, Any]) -> None:
     click.echo(json.dumps(_finite(document)))
 
 
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path | None]) -> None:
+def _identity(path: str | Path) -> tuple[int, int] | None:
+    return ((status := os.stat(path)).st_dev, status.st_ino) if os.path.isfile(path) else None
+
+
+class Outputs:
     """Refuses, before any work, what would overwrite an input or could not be written."""
-    sources = [source for source in inputs if source and os.path.isfile(source)]
-    seen = set()
-    for output in filter(None, outputs):
-        if output.exists() and any(output.samefile(source) for source in sources):
-            raise ValueError(f"{output} is an input, and will not be overwritten")
-        if not output.parent.is_dir():
-            raise ValueError(f"cannot write {output}: there is no folder {output.parent}")
-        if output.resolve() in seen:
-            raise ValueError(f"{output} is named for two outputs")
-        seen.add(output.resolve())
+
+    def __init__(self, inputs: Iterable[str | Path | None]) -> None:
+        self._inputs = {_identity(source) for source in inputs if source} - {None}
+        self._claimed: set[Path] = set()
+
+    def claim(self, *outputs: Path | None) -> None:
+        for output in filter(None, outputs):
+            if _identity(output) in self._inputs:
+                raise ValueError(f"{output} is an input, and will not be overwritten")
+            if not output.parent.is_dir():
+                raise ValueError(f"cannot write {output}: there is no folder {output.parent}")
+            if output.resolve() in self._claimed:
+                raise ValueError(f"{output} is named for two outputs")
+            self._claimed.add(output.resolve())

@@ -14,7 +14,7 @@ from ..io import write_centers, write_labelled
 from ..summary import summarize
 from . import _options, _pictures
 from ._options import COUNT, NATURAL, OUTPUT, STARTS, check_format
-from ._output import check_outputs, note, print_json
+from ._output import Outputs, note, print_json
 
 
 @click.command("cluster")
@@ -63,7 +63,7 @@ def command(
         raise click.UsageError("Missing option '-k'.")
     if distance and not output:
         raise click.UsageError("--distance adds a column to the file that -o names.")
-    check_outputs([output, centers, model, *pictures.paths()], [file, options["truth"]])
+    Outputs([file, options["truth"]]).claim(output, centers, model, *pictures.paths())
     dataset = _options.load(file, options)
     _options.note_scale(dataset, scale)
     shows_start = init != "auto"  # the default start is all but final

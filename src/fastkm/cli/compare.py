@@ -9,7 +9,7 @@ from .._scaling import Scaling
 from ..comparison import MAX_ROWS, compare
 from ..selection import sweep
 from . import _options
-from ._output import check_outputs, print_json
+from ._output import Outputs, print_json
 
 
 @click.command("compare")
@@ -42,7 +42,7 @@ def command(
     Example:
       fastkm compare digits.csv -k 10 --truth label --dendrograms trees.png
     """
-    check_outputs([curves, dendrograms], [file, options["truth"]])
+    Outputs([file, options["truth"]]).claim(curves, dendrograms)
     dataset = _options.load(file, options)
     _options.note_scale(dataset, scale)
     X = Scaling.of(dataset.X).apply(dataset.X) if scale else dataset.X

@@ -11,7 +11,7 @@ from .._text import listing
 from ..io import write_labelled
 from ..io._columns import ModelColumns, UnknownColumn
 from . import _options
-from ._output import check_outputs, note, print_json
+from ._output import Outputs, note, print_json
 
 
 @click.command("predict")
@@ -33,7 +33,7 @@ def command(
       fastkm cluster old.csv -k 8 --scale --model model.npz
       fastkm predict model.npz new.csv -o labelled.csv
     """
-    check_outputs([output], [model, file])
+    Outputs([model, file]).claim(output)
     result = load(model)
     try:
         names = result.columns or ()

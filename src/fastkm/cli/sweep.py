@@ -8,7 +8,7 @@ import click
 from ..selection import sweep
 from ..summary import affordable_sample
 from . import _options
-from ._output import check_outputs, note, print_json
+from ._output import Outputs, note, print_json
 
 
 @click.command("sweep")
@@ -26,7 +26,7 @@ def command(
     Example:
       fastkm sweep digits.csv -k 2,4,8,16,32 --seeds 10 --truth label --plot scores.png
     """
-    check_outputs([picture], [file, options["truth"]])
+    Outputs([file, options["truth"]]).claim(picture)
     dataset = _options.load(file, options)
     _options.note_scale(dataset, scale)
     if options["init"] not in _options.STARTS:

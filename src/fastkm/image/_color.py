@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from .._types import Floats, Matrix
 
@@ -38,7 +39,15 @@ _LEVELS = np.arange(256)
 _LINEAR = np.where(_LEVELS <= 10, _LEVELS / 255 / 12.92, ((_LEVELS / 255 + 0.055) / 1.055) ** 2.4)
 
 
-def to_points(pixels: Pixels, space: Space) -> Matrix:
+def pixels_of(image: Image.Image, top: int, bottom: int) -> Pixels:
+    """Some rows' pixels in order, four bytes to each."""
+    box = 0, top, image.width, min(bottom, image.height)
+    strip = image.crop(box) if box[3] - top < image.height else image
+    layout = "RGBX" if image.mode == "RGB" else "RGBA"
+    return np.frombuffer(strip.tobytes("raw", layout), np.uint8).reshape(-1, 4)
+
+
+def to_points(pixels: NDArray[Any], space: Space) -> Matrix:
     colors: NDArray[Any] = pixels[:, :3]
     if space == "oklab":
         colors = np.cbrt(_LINEAR[colors] @ _TO_CONES) @ _TO_LAB

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import math
 import os
-import struct
 import warnings
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, PngImagePlugin
+from PIL import Image
 
 from ..io.atomic import replacing
 from ._color import Pixels
+from ._png import write_png
 
 _LOSSY = ("JPEG", "AVIF")
 _LONGEST = {"GIF": 65_535, "JPEG": 65_500, "WEBP": 16_383, "AVIF": 32_768}
@@ -37,17 +37,6 @@ def format_of(path: str | os.PathLike[str]) -> str:
     return name
 
 
-def _png_color_chunks(info: dict[Any, Any]) -> PngImagePlugin.PngInfo:
-    chunks = PngImagePlugin.PngInfo()
-    if "gamma" in info:
-        chunks.add(b"gAMA", struct.pack(">I", round(1e5 * info["gamma"])))
-    if len(info.get("chromaticity", ())) == 8:
-        chunks.add(b"cHRM", struct.pack(">8I", *(round(1e5 * x) for x in info["chromaticity"])))
-    if "srgb" in info:
-        chunks.add(b"sRGB", bytes([info["srgb"]]))
-    return chunks
-
-
 def save(image: Image.Image, palette: Pixels, path: str | os.PathLike[str]) -> None:
     name = format_of(path)
     alphas = palette[:, 3:]
@@ -62,9 +51,12 @@ def save(image: Image.Image, palette: Pixels, path: str | os.PathLike[str]) -> N
         warnings.warn(f"{name} is lossy, and will not keep the palette; .png does", stacklevel=3)
     if name in ("GIF", "BMP") and "icc_profile" in options:
         warnings.warn(f"{name} will not keep the colour profile; .png does", stacklevel=3)
+    if name != "PNG" and "color_tags" in image.info:
+        warnings.warn(f"{name} will not keep the colour tags (cICP); .png does", stacklevel=3)
     if name == "PNG":
-        options["pnginfo"] = _png_color_chunks(image.info)
-    elif name == "GIF" and alphas.size:
+        with replacing(path) as file:
+            return write_png(image, file, options)
+    if name == "GIF" and alphas.size:
         options["transparency"] = int(alphas.argmin())
     elif name in (*_LOSSY, "WEBP") or alphas.size:
         image = image.convert("RGBA" if alphas.size else "RGB")

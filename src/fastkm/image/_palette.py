@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,19 +15,27 @@ from .._lloyd import lloyd, small_gain
 from .._shard import LocalShard
 from .._starts import plusplus
 from .._types import Floats
-from ._color import Pixels, Space, to_pixels, to_points
+from ._color import Pixels, Space, pixels_of, to_pixels, to_points
 
 _STRIP_PIXELS = 1 << 20
 _HISTOGRAM_PIXELS = 1 << 20  # a larger picture is sampled evenly
 
 
+class Palette(NamedTuple):
+    entries: Pixels
+    flat: Pixels  # colours that most of an entry's pixels have
+    mean_error: float  # squared, for a pixel
+
+
+def in_order(entries: Pixels) -> Pixels:
+    """Without repeats; clear ones first, as PNG lists alpha up to the last, then dark to light."""
+    distinct = np.unique(entries, axis=0)
+    return distinct[np.lexsort((distinct[:, :3].sum(axis=1), *distinct[:, 3:].T))]
+
+
 def strips(image: Image.Image) -> Iterator[Pixels]:
-    """The pixels in order, a few rows at a time, four bytes to each."""
-    rows, layout = max(1, _STRIP_PIXELS // image.width), "RGBX" if image.mode == "RGB" else "RGBA"
-    for top in range(0, image.height, rows):
-        box = 0, top, image.width, min(top + rows, image.height)
-        strip = image if rows >= image.height else image.crop(box)
-        yield np.frombuffer(strip.tobytes("raw", layout), np.uint8).reshape(-1, 4)
+    rows = max(1, _STRIP_PIXELS // image.width)
+    return (pixels_of(image, top, top + rows) for top in range(0, image.height, rows))
 
 
 def _as_pixels(keys: NDArray[np.uint32]) -> Pixels:
@@ -73,7 +82,13 @@ def _coarse(rows: LocalShard, colors: Pixels, k: int) -> LocalShard:
         ordered = np.sort(keys)
         cells = ordered[np.append(True, ordered[1:] != ordered[:-1])]
         if len(cells) >= 12 * k:
-            labels = np.searchsorted(cells, keys).astype(np.int32)
+            # Only the pages that hold a cell are touched. With alpha there would be too many.
+            if colors.shape[1] == 3:
+                numbers = np.empty(cells[-1] + 1, np.int32)
+                numbers[cells] = np.arange(len(cells))
+                labels = numbers[keys]
+            else:
+                labels = np.searchsorted(cells, keys).astype(np.int32)
             weights = np.bincount(labels, rows.weights)
             return prepare(rows.means_of(labels, len(cells)), "euclidean", weights, rows.threads)
     return rows
@@ -87,13 +102,13 @@ def _cluster(rows: LocalShard, colors: Pixels, k: int, rng: np.random.Generator)
 
 def choose_palette(
     image: Image.Image, k: int, space: Space, rng: np.random.Generator, threads: int
-) -> Pixels:
+) -> Palette:
     """At most k colours. Where k allows, alpha 0 has one of its own, and alpha 255 is kept."""
     colors, counts = _histogram(image, rng)
     has_alpha = colors.shape[1] == 4
     reserved = int(has_alpha and colors[0, 3] == 0 and k > 1)
     if len(colors) <= k:
-        return colors
+        return Palette(in_order(colors), colors, 0)
     transparent, colors, counts = colors[:reserved], colors[reserved:], counts[reserved:]
     points = np.ascontiguousarray(to_points(colors, space))
     if has_alpha and k > 1:
@@ -104,4 +119,8 @@ def choose_palette(
         for label in np.unique(rows.labels()[colors[:, 3] == 255]):
             members = (rows.labels() == label) & (colors[:, 3] == 255)
             centers[label] = [*np.average(points[members, :3], 0, counts[members]), 255]
-    return np.concatenate([transparent, np.unique(to_pixels(centers, space), axis=0)])
+    entries = in_order(np.concatenate([transparent, to_pixels(centers, space)]))
+    is_flat = 2 * counts > rows.cluster_weights()[rows.labels()]
+    return Palette(
+        entries, np.concatenate([transparent, colors[is_flat]]), rows.inertia() / counts.sum()
+    )

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 from PIL import Image
 
-from .. import _core
 from .._inputs import as_count, as_generator, check_choice
 from .._machine import thread_count
-from .._types import Floats, Labels, Seed
-from ._color import Pixels, Space, to_points
+from .._types import Floats, Seed
+from ._color import Pixels, Space
 from ._decode import Source, decode
 from ._encode import save
-from ._palette import choose_palette, own_colors, strips
+from ._mapping import for_dithering, index
+from ._open import own_pixel_limit
+from ._palette import Palette, choose_palette, in_order, own_colors
 
 MAX_COLORS = 256
 _TURN = Image.Transpose
@@ -44,7 +45,8 @@ class Quantized:
     shares : float64 array of shape (colours,)
         Each colour's share of the pixels.
     psnr : float
-        In dB, over the RGB channels; with transparency, over alpha and RGB times alpha.
+        In dB against the source at its full depth, over the RGB channels; with transparency, over
+        alpha and RGB times alpha.
     """
 
     image: Image.Image
@@ -62,71 +64,19 @@ def check_colors(k: int) -> None:
         raise ValueError(f"k must be from 1 to {MAX_COLORS} colours, not {k}")
 
 
-def _nearest_entry(palette: Pixels, space: Space, threads: int) -> Callable[[Pixels], Labels]:
-    """An opaque pixel takes only an opaque entry, if there is one."""
-
-    def among(entries: Pixels, pixels: Pixels) -> Labels:
-        points, centers = to_points(pixels, space), to_points(entries, space).astype(np.float64)
-        return _core.Model(centers, points, False, threads).assign(points, threads)
-
-    def nearest(pixels: Pixels) -> Labels:
-        if palette.shape[1] == 3:
-            return among(palette, pixels[:, :3])
-        labels = np.full(len(pixels), palette[:, 3].argmin(), np.int32)
-        solid = np.flatnonzero(palette[:, 3] == 255)
-        opaque = (pixels[:, 3] == 255) & (len(solid) > 0)
-        if opaque.any():
-            labels[opaque] = solid[among(palette[solid, :3], pixels[opaque, :3])]
-        if (faint := (pixels[:, 3] > 0) & ~opaque).any():
-            labels[faint] = among(palette, pixels[faint])
-        return labels
-
-    return nearest
+def _as_strength(dither: float) -> float:
+    if not isinstance(dither, Real | np.bool_) or not 0 <= dither <= 1:
+        raise ValueError(f"dither must be True, False or a strength from 0 to 1, not {dither!r}")
+    return float(dither)
 
 
-def _dithered(image: Image.Image, palette: Pixels) -> tuple[Pixels, Labels] | None:
-    """Floyd-Steinberg among the opaque entries: each pixel's choice, and the entries' numbers."""
-    solid = np.flatnonzero((palette[:, 3:] == 255).all(axis=1))
-    if not len(solid):
-        return None
-    if image.mode == "RGBA":  # other pixels take an entry's own colour, so they spread no error
-        opaque = image.getchannel("A").point(lambda alpha: 255 * (alpha == 255))
-        filler = Image.new("RGB", image.size, tuple(palette[solid[0], :3]))
-        image = Image.composite(image.convert("RGB"), filler, opaque)
-    holder = Image.new("P", (1, 1))
-    holder.putpalette(palette[solid, :3].tobytes())
-    choices = image.quantize(palette=holder, dither=Image.Dither.FLOYDSTEINBERG)
-    return np.asarray(choices).ravel(), solid.astype(np.int32)
-
-
-def _index(
-    image: Image.Image, palette: Pixels, space: Space, dither: bool, threads: int
-) -> tuple[Pixels, Floats, float]:
-    """Each pixel's entry, the count of each entry, and the summed squared error."""
-    nearest, channels = _nearest_entry(palette, space, threads), palette.shape[1]
-    dithered = _dithered(image, palette) if dither else None
-    indices, counts = np.empty(image.width * image.height, np.uint8), np.zeros(len(palette))
-    shown, error, done = to_points(palette, "rgb").astype(np.float64), 0.0, 0
-    for strip in strips(image):
-        part = slice(done, done := done + len(strip))
-        if dithered is None:
-            labels = nearest(strip)
-        elif channels == 3:
-            labels = dithered[0][part].astype(np.int32)
-        else:
-            labels = np.where(strip[:, 3] == 255, dithered[1][dithered[0][part]], nearest(strip))
-        indices[part] = labels
-        counts += _core.count_labels(labels, len(palette), threads)
-        points = to_points(strip[:, :channels], "rgb")
-        error += _core.inertia(points, None, False, shown, labels, threads)
-    return indices, counts, error
-
-
+@own_pixel_limit()
 def quantize(
     image: Source,
     k: int = 10,
     *,
-    dither: bool = False,
+    dither: float = False,
+    stretch: bool = False,
     space: Space = "rgb",
     seed: Seed = 0,
     n_threads: int | None = None,
@@ -138,21 +88,27 @@ def quantize(
     image : a path, a Pillow image, or an array of shape (h, w) or (h, w, 1 to 4)
         Floats run from 0 to 1, uint16 to 65535, and other integers to 255.
     k : int, from 1 to 256
-    dither : bool
-        Spread each pixel's error to its neighbours (Floyd-Steinberg). Otherwise each pixel takes
-        the nearest entry of the palette.
+    dither : bool, or a strength from 0 to 1
+        Spread each pixel's error to its neighbours. Otherwise each takes the nearest entry.
+    stretch : bool
+        Map the picture's own range of values from black to white, as a dim 16-bit scan needs.
     space : "rgb" or "oklab"
         Where "nearest" is measured. RGB gives the best PSNR, and Oklab follows perception.
     """
     check_colors(k)
     check_choice(space, "space", ("rgb", "oklab"))
     rng, threads = as_generator(seed), thread_count(n_threads)
-    picture, orientation, info = decode(image)
-    palette = own_colors(picture, k)
-    dither = dither and palette is None
-    if palette is None:
-        palette = choose_palette(picture, k, space, rng, threads)
-    indices, counts, error = _index(picture, palette, space, dither, threads)
+    strength = _as_strength(dither)
+    picture, orientation, info, levels = decode(image, stretch)
+    if (own := own_colors(picture, k)) is not None:
+        chosen, strength = Palette(in_order(own), own, 0), 0
+    else:
+        chosen = choose_palette(picture, k, space, rng, threads)
+        chosen = for_dithering(picture, chosen, strength, threads) if strength else chosen
+    (indices, counts, error), palette = (
+        index(picture, levels, chosen, space, strength, threads),
+        chosen.entries,
+    )
     if not counts.all():
         indices = (np.cumsum(counts > 0) - 1).astype(np.uint8)[indices]
         palette, counts = palette[counts > 0], counts[counts > 0]
@@ -163,7 +119,9 @@ def quantize(
         result = result.transpose(_UPRIGHT[orientation])
     result.info.update(info.items())
     if palette.shape[1] == 4:
-        result.info["transparency"] = palette[:, 3].tobytes()
+        result.info["transparency"] = palette[
+            : max(1, np.count_nonzero(palette[:, 3] < 255)), 3
+        ].tobytes()
     samples = len(indices) * palette.shape[1]
     psnr = 10 * math.log10(255**2 * samples / error) if error else math.inf
     return Quantized(result, palette, counts / len(indices), psnr)
