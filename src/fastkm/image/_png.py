@@ -39,8 +39,8 @@ def write_png(image: Image.Image, file: IO[bytes], options: dict[str, Any]) -> N
     bits, (width, height) = header[8], image.size
     packed = np.frombuffer(image.tobytes("raw", f"P;{bits}" if bits < 8 else "P"), np.uint8)
     rows = np.pad(packed.reshape(height, -1), [(0, 0), (1, 0)])  # no filter suits entries' numbers
-    # Few colours make long matches, which only the slowest search finds, in few bytes.
-    level = 7 if width * height > _THOROUGH_PIXELS else 12 if bits < 4 else 10
+    # Few colours make long matches, which only a slower search finds, in few bytes.
+    level = 7 if width * height > _THOROUGH_PIXELS else 11 if bits < 4 else 10
     file.write(_SIGNATURE)
     for kind, body in (
         (b"IHDR", struct.pack(">II", width, height) + header[8:]),
