@@ -3,7 +3,7 @@
 // Ownership. The caller owns every array, and keeps it alive while an object that was given it
 // lives. Each `*_create` has a `*_destroy`, which accepts NULL. Nothing here prints or aborts.
 // Centres are row-major float64. Weights are finite and non-negative, or NULL for all ones.
-// A cluster's *mass* is its weight or, under `unit`, the length of its rows' weighted sum.
+// A cluster's *mass* is its weight or, under `cosine`, the length of its rows' weighted sum.
 //
 // Threads. A fk_model may be used by many callers at once; a fk_rows and its shards by one.
 // No result depends on the number of threads.
@@ -18,11 +18,11 @@
 typedef enum {
     FK_OK,
     FK_NO_MEMORY,
-    FK_BAD_VALUE, // NaN, infinity, a value above FK_MAX_VALUE, or a zero row under `unit`
+    FK_BAD_VALUE, // NaN, infinity, a value above FK_MAX_VALUE, or a zero row under `cosine`
     FK_INTERRUPTED,
 } fk_status;
 
-typedef enum { FK_FLOAT64, FK_FLOAT32, FK_FLOAT16, FK_UINT8 } fk_type;
+typedef enum { FK_FLOAT64, FK_FLOAT32, FK_FLOAT16, FK_UINT8 } fk_element;
 
 // The first filter. The answers are the same; tests force each one.
 typedef enum { FK_AUTO, FK_FLOAT_TILE, FK_BYTE_SCREEN, FK_BOXES } fk_method;
@@ -31,8 +31,8 @@ typedef struct {
     const char *data;
     int64_t n, d;
     int64_t row_stride, column_stride; // in bytes
-    fk_type type;
-    bool unit; // read each row as its direction
+    fk_element type;
+    bool cosine; // read each row as its direction
 } fk_matrix;
 
 // Who runs a call. `interrupted` may be NULL; the calling thread asks it a few times a second.
@@ -54,9 +54,9 @@ int fk_default_threads(void);
 
 // ---- Exact sums ----
 
-// Every term is at most `largest` in magnitude, and a multiple of `unit`, a power of two.
+// Every term is at most `largest` in magnitude, and a multiple of `quantum`, a power of two.
 typedef struct {
-    double largest, unit;
+    double largest, quantum;
 } fk_range;
 
 // How sums are split into limbs. Totals on one grid add exactly, as plain float64 arrays.
@@ -72,7 +72,7 @@ fk_range fk_weight_range(const double *weights, int64_t n);
 // `weights` is NULL for unweighted rows.
 fk_grid fk_grid_for(int64_t n, int64_t d, fk_range values, const fk_range *weights);
 
-// For each value limb and each weight limb, the number that rounds to its unit when added and
+// For each value limb and each weight limb, the number that rounds to its quantum when added and
 // then subtracted.
 void fk_grid_rounders(const fk_grid *grid, double *values, double *weights);
 
@@ -87,9 +87,9 @@ typedef struct {
     int64_t empty;
 } fk_update;
 
-// Each cluster's mean (made a unit vector under `unit`) and weight. An empty cluster keeps its
+// Each cluster's mean (made a unit vector under `cosine`) and weight. An empty cluster keeps its
 // previous centre.
-fk_status fk_means(const fk_grid *grid, const double *totals, int64_t k, bool unit,
+fk_status fk_means(const fk_grid *grid, const double *totals, int64_t k, bool cosine,
                    const double *previous, fk_team *team, double *centers, double *weights,
                    fk_update *update);
 
@@ -183,9 +183,9 @@ fk_status fk_merge_costs(const double *points, const double *weights, int64_t co
                          fk_team *team, double *costs);
 
 // Merges the cheapest pairs until `kept` points are left, and moves those to the front. Under
-// `unit` they become directions.
+// `cosine` they become directions.
 fk_status fk_merge(double *points, double *weights, int64_t count, int64_t d, int64_t kept,
-                   bool unit, fk_team *team);
+                   bool cosine, fk_team *team);
 
 // Each row's squared distance to its centre (unless NULL), and their weighted sum.
 fk_status fk_inertia(const fk_matrix *matrix, const double *weights, const double *centers,
@@ -198,7 +198,7 @@ fk_status fk_deciding_distances(const fk_matrix *matrix, const double *centers,
 // The rows as the engine reads them, in float64.
 void fk_read_rows(const fk_matrix *matrix, double *rows);
 
-// n x n coordinates with the distances of the n rows, which are not read as `unit`. If they are
+// n x n coordinates with the distances of the n rows, which are not read as `cosine`. If they are
 // `directions`, so are the coordinates.
 fk_status fk_flatten(const fk_matrix *matrix, bool directions, fk_team *team, double *flat);
 
@@ -206,7 +206,7 @@ fk_status fk_flatten(const fk_matrix *matrix, bool directions, fk_team *team, do
 fk_status fk_count_labels(const int32_t *labels, int64_t n, int64_t k, fk_team *team,
                           int64_t *counts);
 
-// The n x k distances: float64 for float64 rows, else float32. Under `unit`, 1 - cosine.
+// The n x k distances: float64 for float64 rows, else float32. Under `cosine`, 1 - cosine.
 fk_status fk_transform(const fk_matrix *matrix, const double *centers, int64_t k, fk_team *team,
                        void *distances);
 

@@ -55,7 +55,7 @@ static void nudge_center(void *context, int64_t cluster, int thread) {
     const double *previous = job->batch->centers + cluster * d;
     memcpy(center, previous, (size_t)(8 * d));
     fk_cpu()->pull(matrix, span, shares, previous, center + fk_round_up(d, FK_PAD), center);
-    if (matrix->unit)
+    if (matrix->cosine)
         mass *= fk_project(center, previous, d);
     if (job->batch->masses)
         job->batch->masses[cluster] = mass;
@@ -98,7 +98,7 @@ static void bisect_cluster(void *context, int64_t cluster, int thread) {
                         .masses = survey->masses + 2 * cluster,
                         .distances = survey->distances};
     fk_cpu()->bisect(matrix, &one, fk_scratch_of(sorted->scratch, thread));
-    for (int side = 0; matrix->unit && side < 2; side++)
+    for (int side = 0; matrix->cosine && side < 2; side++)
         one.masses[side] *= fk_project(one.halves + side * matrix->d, one.center, matrix->d);
     survey->gains[cluster] =
         fk_ward_cost(one.masses[0], one.masses[1],

@@ -45,7 +45,7 @@ double fk_weighted_sum(const double *values, const double *weights, int64_t coun
 // ---- frame.c ----
 
 // A frame that suits the bulk of `sample`, for rows read as `type`. NULL if memory runs out.
-fk_frame *fk_choose_frame(fk_arena *arena, const fk_matrix *sample, fk_type type, bool screen);
+fk_frame *fk_choose_frame(fk_arena *arena, const fk_matrix *sample, fk_element type, bool screen);
 
 // ---- rows.c ----
 

@@ -27,9 +27,8 @@ static void measure_stripe(void *context, int64_t stripe, int thread) {
     memset(sums, 0, (size_t)(8 * n * n));
     for (int64_t first = stripe * length; first < fk_min(d, (stripe + 1) * length);
          first += BLOCK_COLUMNS) {
-        fk_matrix columns = *job->matrix;
-        columns.data += first * columns.column_stride;
-        columns.d = fk_min(BLOCK_COLUMNS, d - first);
+        const fk_matrix columns =
+            fk_submatrix(job->matrix, 0, n, first, fk_min(BLOCK_COLUMNS, d - first));
         fk_read_rows(&columns, block);
         const fk_matrix dense = fk_dense_matrix(block, n, columns.d);
         for (int64_t tile = 0; tile < n; tile += TILE_ROWS) {

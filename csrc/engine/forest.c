@@ -86,7 +86,7 @@ static void apply_moves(fk_forest_run *run, const fk_tree *tree, const fk_box_se
             run->labels[row] = to[i];
             changed += from[i] != to[i] && (!weights || weights[row] > 0);
             if (!run->first_step)
-                __builtin_prefetch(matrix->data + row * matrix->row_stride);
+                __builtin_prefetch(fk_row_address(matrix, row));
         }
         if (!run->first_step)
             fk_accumulate(run->sums, matrix, (fk_moves){{rows, 0, count}, weights, from, to},

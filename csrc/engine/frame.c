@@ -1,7 +1,7 @@
 // Chooses the origin and scale in which the filters work.
 //
-// Any frame gives the same labels; a good one keeps the margins narrow. It is fitted to the bulk of
-// a small sample, so that a few far rows cannot coarsen it for all the others.
+// Any frame gives the same labels; a good one keeps the margins is_single. It is fitted to the bulk
+// of a small sample, so that a few far rows cannot coarsen it for all the others.
 #include <float.h>
 #include <string.h>
 
@@ -84,11 +84,11 @@ static void choose_codes(fk_frame *frame, const fk_matrix *sample, fk_span span,
 
 static fk_origin allocate_origin(fk_arena *arena, int64_t d) {
     const int64_t padded = fk_round_up(d, FK_PAD);
-    double *wide = fk_allocate_zeros(arena, padded, sizeof(double) + sizeof(float));
-    return (fk_origin){wide, wide ? (float *)(wide + padded) : NULL};
+    double *doubles = fk_allocate_zeros(arena, padded, sizeof(double) + sizeof(float));
+    return (fk_origin){doubles, doubles ? (float *)(doubles + padded) : NULL};
 }
 
-fk_frame *fk_choose_frame(fk_arena *arena, const fk_matrix *sample, fk_type type, bool screen) {
+fk_frame *fk_choose_frame(fk_arena *arena, const fk_matrix *sample, fk_element type, bool screen) {
     const int64_t d = sample->d;
     fk_frame *frame = fk_allocate(arena, 1, sizeof *frame);
     const fk_origin origin = allocate_origin(arena, d), zero = allocate_origin(arena, d);
@@ -100,17 +100,17 @@ fk_frame *fk_choose_frame(fk_arena *arena, const fk_matrix *sample, fk_type type
     const fk_span span = {rows, 0, fk_min(sample->n, fk_min(12 + sample->n / 32, SAMPLE_ROWS))};
     for (int64_t i = 0; i < span.count; i++)
         rows[i] = sampled_row(sample->n, span.count, i);
-    const double typical = find_bulk(sample, span, buffer, origin.wide);
+    const double typical = find_bulk(sample, span, buffer, origin.doubles);
 
-    const bool narrow = type != FK_FLOAT64;
+    const bool is_single = type != FK_FLOAT64;
     for (int64_t column = 0; column < d; column++) {
-        if (!(fabs(origin.wide[column]) <= (narrow ? FLT_MAX : DBL_MAX)))
-            origin.wide[column] = 0;
-        origin.narrow[column] = (float)origin.wide[column];
-        if (narrow)
-            origin.wide[column] = origin.narrow[column];
+        if (!(fabs(origin.doubles[column]) <= (is_single ? FLT_MAX : DBL_MAX)))
+            origin.doubles[column] = 0;
+        origin.floats[column] = (float)origin.doubles[column];
+        if (is_single)
+            origin.doubles[column] = origin.floats[column];
     }
-    const int64_t limit = narrow ? 120 : 500;
+    const int64_t limit = is_single ? 120 : 500;
     const int64_t exponent = typical > 0 && typical < INFINITY ? ilogb(typical) / 2 : 0;
     const double scale = ldexp(1, (int)fk_clamp(-exponent, -limit, limit));
     const int64_t additions = fk_min(d, FK_SUM_COLUMNS + d / fk_cpu()->lanes); // see tile.h

@@ -63,13 +63,13 @@ typedef struct {
     double weight, mass, inertia; // the row's, the cluster's afterwards, and the rise
 } change;
 
-// Under `unit`, a cluster's inertia is twice what its mass falls short of its weight.
+// Under `cosine`, a cluster's inertia is twice what its mass falls short of its weight.
 static change change_of(const transfers *job, const fk_matrix *row, int32_t label, double w) {
     double squared;
     fk_cpu()->distances(row, fk_all_rows(row), job->partition->centers, &label, NULL, &squared);
     const double mass = job->partition->masses[label], kept = mass / (mass + w);
     const double shrunk =
-        job->matrix->unit ? sqrt(fmax(0, 1 - kept * (w / (mass + w)) * squared)) : 1;
+        job->matrix->cosine ? sqrt(fmax(0, 1 - kept * (w / (mass + w)) * squared)) : 1;
     return (change){label, w, (mass + w) * shrunk, w * squared * kept * (2 / (1 + shrunk))};
 }
 
@@ -79,16 +79,14 @@ static void apply(const transfers *job, const fk_matrix *row, change made) {
     const double share = made.weight / (*mass + made.weight);
     const double stretch = (*mass + made.weight) / made.mass;
     fk_cpu()->pull(row, fk_all_rows(row), &share, center, NULL, center);
-    for (int64_t column = 0; job->matrix->unit && column < row->d; column++)
+    for (int64_t column = 0; job->matrix->cosine && column < row->d; column++)
         center[column] *= stretch;
     *mass = made.mass;
 }
 
 // One row as a matrix of its own, gathered once if it must be.
 static fk_matrix single_row(const transfers *job, int64_t index) {
-    fk_matrix row = *job->matrix;
-    row.data += index * row.row_stride;
-    row.n = 1;
+    const fk_matrix row = fk_submatrix(job->matrix, index, 1, 0, job->matrix->d);
     if (!fk_is_gathered(&row))
         return row;
     fk_read_rows(&row, job->buffer);

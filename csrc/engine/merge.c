@@ -97,7 +97,7 @@ static void merge_next(void *context, int64_t task, int thread) {
 }
 
 fk_status fk_merge(double *points, double *weights, int64_t count, int64_t d, int64_t kept,
-                   bool unit, fk_team *team) {
+                   bool cosine, fk_team *team) {
     merging job = {.count = count, .d = d, .points = points, .weights = weights};
     fk_status status = count > kept ? pair_up(&job, team) : FK_OK;
     if (status == FK_OK) // on one thread, so in order; the loop looks out for interrupts
@@ -106,7 +106,7 @@ fk_status fk_merge(double *points, double *weights, int64_t count, int64_t d, in
         if (count > kept && job.heirs[a] != a)
             continue;
         memmove(points + place * d, points + a * d, (size_t)(8 * d));
-        if (unit)
+        if (cosine)
             fk_project(points + place * d, NULL, d);
         weights[place++] = weights[a];
     }

@@ -24,7 +24,7 @@ fk_status fk_model_create(const double *centers, int64_t k, const fk_matrix *lik
     const fk_matrix sample = fk_dense_matrix(centers, k, like->d);
     const bool screen = fk_prefers_screen(method, like->d, k, fk_is_own_code(like));
     *model = (fk_model){.arena = arena, .method = method};
-    model->frame = fk_choose_frame(&model->arena, &sample, fk_read_type(like), screen);
+    model->frame = fk_choose_frame(&model->arena, &sample, fk_read_element(like), screen);
     const fk_status status =
         make_codebook(&model->arena, model->frame, centers, k, like->d, screen, team, &model->book);
     if (status != FK_OK) {

@@ -42,9 +42,9 @@ static void prepare_block(void *context, int64_t block, int thread) {
 }
 
 // The spacing of the type's values at the smallest magnitude.
-static double unit_of(const fk_matrix *matrix, double smallest) {
+static double quantum_of(const fk_matrix *matrix, double smallest) {
     static const int fraction_bits[] = {[FK_FLOAT64] = 52, [FK_FLOAT32] = 23, [FK_FLOAT16] = 10};
-    const fk_type type = matrix->unit ? FK_FLOAT64 : matrix->type;
+    const fk_element type = matrix->cosine ? FK_FLOAT64 : matrix->type;
     if (type == FK_UINT8 || smallest == INFINITY)
         return 1;
     return ldexp(1, (int)fk_max(ilogb(smallest) - fraction_bits[type], -1074));
@@ -61,7 +61,7 @@ fk_range fk_weight_range(const double *weights, int64_t n) {
         whole &= (weight + 0x1p52) - 0x1p52 == weight;
     }
     const fk_matrix doubles = {.type = FK_FLOAT64};
-    return (fk_range){largest, whole ? 1 : unit_of(&doubles, smallest)};
+    return (fk_range){largest, whole ? 1 : quantum_of(&doubles, smallest)};
 }
 
 static void allocate_codes(fk_rows *rows, int64_t memory_limit) {
@@ -79,7 +79,7 @@ static void allocate_codes(fk_rows *rows, int64_t memory_limit) {
 static fk_status prepare(fk_rows *rows, int64_t memory_limit, fk_team *team) {
     const fk_matrix *matrix = &rows->source.matrix;
     const int threads = fk_threads_for(team, fk_read_cost(matrix->n, matrix->d));
-    rows->source.frame = fk_choose_frame(&rows->arena, matrix, fk_read_type(matrix),
+    rows->source.frame = fk_choose_frame(&rows->arena, matrix, fk_read_element(matrix),
                                          fk_can_screen(rows->method, matrix->d));
     allocate_codes(rows, memory_limit);
     preparation job = {&rows->source,
@@ -98,7 +98,7 @@ static fk_status prepare(fk_rows *rows, int64_t memory_limit, fk_team *team) {
     }
     if (status != FK_OK || !(largest <= FK_MAX_VALUE))
         return status != FK_OK ? status : FK_BAD_VALUE;
-    rows->value_range = (fk_range){largest, unit_of(matrix, smallest)};
+    rows->value_range = (fk_range){largest, quantum_of(matrix, smallest)};
     rows->weight_range =
         rows->weights ? fk_weight_range(rows->weights, matrix->n) : (fk_range){1, 1};
     return FK_OK;

@@ -168,14 +168,15 @@ static fk_status score_block(sweep *s, int64_t first, int64_t count, double *poi
 fk_status fk_silhouette_sums(const fk_matrix *matrix, const fk_silhouette *job, int64_t first,
                              int64_t end, fk_team *team) {
     const int64_t n = matrix->n, d = matrix->d;
-    bool wide = matrix->type == FK_FLOAT64;
+    bool is_double = matrix->type == FK_FLOAT64;
     for (int64_t cluster = 0; cluster <= job->labels[n - 1]; cluster++)
-        wide |= job->sizes[cluster] < AVERAGING_ROWS;
+        is_double |= job->sizes[cluster] < AVERAGING_ROWS;
     const int64_t block_rows =
-        FK_PANEL_ROWS *
-        fk_clamp(BLOCK_BYTES / (d * (wide ? 8 : 4) * FK_PANEL_ROWS), 1, BLOCK_MAX / FK_PANEL_ROWS);
+        FK_PANEL_ROWS * fk_clamp(BLOCK_BYTES / (d * (is_double ? 8 : 4) * FK_PANEL_ROWS), 1,
+                                 BLOCK_MAX / FK_PANEL_ROWS);
     const int threads = fk_threads_for(team, (double)n * (double)fk_min(n, block_rows));
-    sweep s = {.job = job, .matrix = matrix, .pairs = wide ? fk_cpu()->pairs64 : fk_cpu()->pairs32};
+    sweep s = {
+        .job = job, .matrix = matrix, .pairs = is_double ? fk_cpu()->pairs64 : fk_cpu()->pairs32};
     fk_arena arena = {0};
     double *points = fk_allocate(&arena, block_rows * d, sizeof *points);
     s.block = (fk_targets){points, 0, d, NULL,

@@ -1,5 +1,5 @@
 // Exact cluster totals: their grid, their sharing among threads, and the means that they give.
-// kernels/totals.h has the arithmetic.
+// kernels/sums/totals.h has the arithmetic.
 #include <string.h>
 
 #include "engine.h"
@@ -16,14 +16,14 @@ static int limbs_between(int top, int bottom, int bits) {
 fk_grid fk_grid_for(int64_t n, int64_t d, fk_range values, const fk_range *weights) {
     // A weighted row adds two terms, its product and that product's rounding error.
     fk_grid grid = {.d = d, .bits = (int)fk_min(52 - exponent_above((double)n), 50)};
-    int bottom = ilogb(values.unit);
+    int bottom = ilogb(values.quantum);
     grid.value_top = exponent_above(values.largest);
     if (weights) {
         grid.weighted = true;
         grid.weight_top = exponent_above(weights->largest);
-        grid.weight_limbs = limbs_between(grid.weight_top, ilogb(weights->unit), grid.bits);
+        grid.weight_limbs = limbs_between(grid.weight_top, ilogb(weights->quantum), grid.bits);
         grid.value_top += grid.weight_top;
-        bottom += ilogb(weights->unit);
+        bottom += ilogb(weights->quantum);
     }
     grid.value_limbs = limbs_between(grid.value_top, bottom, grid.bits);
     grid.width = grid.value_limbs * fk_round_up(d, 8) + fk_round_up(grid.weight_limbs + 1, 8);
@@ -144,7 +144,7 @@ typedef struct {
     const fk_grid *grid;
     const double *totals, *previous;
     int64_t k;
-    bool unit;
+    bool cosine;
     double *centers, *weights, *shifts;
 } averaging;
 
@@ -171,17 +171,17 @@ static void average_clusters(void *context, int64_t task, int thread) {
         job->weights[j] = fk_cpu()->mean(job->grid, job->totals + j * job->grid->width, center);
         if (job->weights[j] == 0)
             memcpy(center, previous, (size_t)(8 * d));
-        else if (job->unit)
+        else if (job->cosine)
             fk_project(center, previous, d);
         job->shifts[j] = fk_squared_gap(center, previous, d);
     }
 }
 
-fk_status fk_means(const fk_grid *grid, const double *totals, int64_t k, bool unit,
+fk_status fk_means(const fk_grid *grid, const double *totals, int64_t k, bool cosine,
                    const double *previous, fk_team *team, double *centers, double *weights,
                    fk_update *update) {
     fk_arena arena = {0};
-    averaging job = {grid, totals, previous, k, unit, centers, weights, NULL};
+    averaging job = {grid, totals, previous, k, cosine, centers, weights, NULL};
     if (!(job.shifts = fk_allocate(&arena, k, sizeof(double))))
         return FK_NO_MEMORY;
     const fk_status status = fk_parallel(team, fk_threads_for(team, 4 * fk_read_cost(k, grid->d)),

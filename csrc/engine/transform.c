@@ -32,15 +32,15 @@ static void transform_rows(void *context, int64_t task, int thread) {
 fk_status fk_transform(const fk_matrix *matrix, const double *centers, int64_t k, fk_team *team,
                        void *distances) {
     const int64_t d = matrix->d;
-    const bool wide = matrix->type == FK_FLOAT64;
+    const bool is_double = matrix->type == FK_FLOAT64;
     const int threads = fk_threads_for(team, fk_dense_cost(matrix->n + 32, k, d, false));
     const fk_matrix sample = fk_dense_matrix(centers, k, d);
     fk_arena arena = {0};
-    transformation job = {.pairs = wide ? fk_cpu()->pairs64 : fk_cpu()->pairs32,
+    transformation job = {.pairs = is_double ? fk_cpu()->pairs64 : fk_cpu()->pairs32,
                           .matrix = matrix,
                           .targets = {centers, k, d, NULL, NULL},
                           .out = distances,
-                          .row_bytes = k * (wide ? 8 : 4)};
+                          .row_bytes = k * (is_double ? 8 : 4)};
     job.targets.frame = fk_choose_frame(&arena, &sample, matrix->type, false);
     job.targets.packed = fk_allocate(&arena, job.pairs->packed_bytes(k, d), 1);
     job.scratch = fk_allocate_scratch(&arena, threads, job.pairs->scratch_bytes(d));

@@ -9,7 +9,7 @@
 // number below 2^24, so float32 holds it and the entry's place in its group without rounding.
 #pragma once
 
-#include "kernels.h"
+#include "kernels/rows/types.h"
 #include "simd/simd.h"
 
 #define GROUP 64

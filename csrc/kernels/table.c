@@ -1,12 +1,13 @@
 // One instruction set's kernels. CMake compiles this file once for each, with FK_ISA as its name.
-#include "bisect.h"
-#include "boxes.h"
 #include "dither.h"
-#include "pull.h"
-#include "search.h"
-#include "totals.h"
-#include "transfer.h"
-#include "trial.h"
+#include "kernels.h"
+#include "kernels/search/search.h"
+#include "kernels/search/transfer.h"
+#include "kernels/search/trial.h"
+#include "kernels/sums/bisect.h"
+#include "kernels/sums/pull.h"
+#include "kernels/sums/totals.h"
+#include "kernels/tree/boxes.h"
 
 extern const fk_pair_kernels FK_FOR_ISA(fk_pairs32), FK_FOR_ISA(fk_pairs64);
 

@@ -37,7 +37,7 @@ INLINE vint widen_bytes(vint v) {
 INLINE vfloat widen_halves(vint v) { return _mm256_cvtph_ps(_mm256_castsi256_si128((__m256i)v)); }
 INLINE vdouble widen_low(vfloat v) { return _mm256_cvtps_pd(_mm256_castps256_ps128(v)); }
 INLINE vdouble widen_high(vfloat v) { return _mm256_cvtps_pd(_mm256_extractf128_ps(v, 1)); }
-INLINE vfloat narrow(vdouble low, vdouble high) {
+INLINE vfloat to_floats(vdouble low, vdouble high) {
     return _mm256_set_m128(_mm256_cvtpd_ps(high), _mm256_cvtpd_ps(low));
 }
 

@@ -35,7 +35,7 @@ INLINE vint widen_bytes(vint v) {
 INLINE vfloat widen_halves(vint v) { return _mm512_cvtph_ps(_mm512_castsi512_si256((__m512i)v)); }
 INLINE vdouble widen_low(vfloat v) { return _mm512_cvtps_pd(_mm512_castps512_ps256(v)); }
 INLINE vdouble widen_high(vfloat v) { return _mm512_cvtps_pd(_mm512_extractf32x8_ps(v, 1)); }
-INLINE vfloat narrow(vdouble low, vdouble high) {
+INLINE vfloat to_floats(vdouble low, vdouble high) {
     return _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(low)), _mm512_cvtpd_ps(high),
                               1);
 }

@@ -28,7 +28,7 @@ INLINE vint widen_bytes(vint v) { return (vint){v[0], v[0] >> 8, v[0] >> 16, v[0
 INLINE vdouble widen_low(vfloat v) { return (vdouble){v[0], v[1]}; }
 INLINE vdouble widen_high(vfloat v) { return (vdouble){v[2], v[3]}; }
 
-INLINE vfloat narrow(vdouble low, vdouble high) {
+INLINE vfloat to_floats(vdouble low, vdouble high) {
     return (vfloat){(float)low[0], (float)low[1], (float)high[0], (float)high[1]};
 }
 

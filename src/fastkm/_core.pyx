@@ -78,13 +78,13 @@ cdef object aligned(object allocate, int64_t rows, int64_t columns):
     return spare[skip : skip + rows * columns].reshape(rows, columns)
 
 
-cdef fk_matrix matrix_of(object array, bint unit) except *:
+cdef fk_matrix matrix_of(object array, bint cosine) except *:
     cdef Py_buffer view
     PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
-    cdef fk_type kind = (FK_FLOAT64 if view.itemsize == 8 else FK_FLOAT32 if view.itemsize == 4
+    cdef fk_element kind = (FK_FLOAT64 if view.itemsize == 8 else FK_FLOAT32 if view.itemsize == 4
                          else FK_FLOAT16 if view.itemsize == 2 else FK_UINT8)
     cdef fk_matrix matrix = fk_matrix(<const char *> view.buf, view.shape[0], view.shape[1],
-                                      view.strides[0], view.strides[1], kind, unit)
+                                      view.strides[0], view.strides[1], kind, cosine)
     PyBuffer_Release(&view)
     return matrix
 
@@ -126,7 +126,7 @@ def weight_range(weights):
     if weights is None:
         return None
     cdef fk_range found = fk_weight_range(doubles(weights, len(weights)), len(weights))
-    return found.largest, found.unit
+    return found.largest, found.quantum
 
 
 cdef class Grid:
@@ -157,8 +157,8 @@ cdef class Grid:
         fk_grid_rounders(&self.grid, doubles(values, 0), doubles(weights, 0))
         return values, weights
 
-    def move_rows(self, totals, rows, bint unit, weights, sources, targets, int threads):
-        cdef fk_matrix matrix = matrix_of(rows, unit)
+    def move_rows(self, totals, rows, bint cosine, weights, sources, targets, int threads):
+        cdef fk_matrix matrix = matrix_of(rows, cosine)
         cdef int64_t k = len(totals)
         cdef double *sums = doubles(totals, k * self.grid.width)
         cdef double *masses = doubles(weights, matrix.n)
@@ -169,7 +169,7 @@ cdef class Grid:
             status = fk_move_rows(&self.grid, sums, k, &matrix, masses, old, new, &team)
         check(status)
 
-    def means(self, totals, previous, bint unit, int threads):
+    def means(self, totals, previous, bint cosine, int threads):
         cdef int64_t k = len(previous), d = self.grid.d
         centers, weights = aligned(empty, k, d), empty(k)
         cdef double *sums = doubles(totals, k * self.grid.width)
@@ -179,7 +179,7 @@ cdef class Grid:
         cdef fk_team team = team_of(threads)
         cdef fk_update update
         with nogil:
-            status = fk_means(&self.grid, sums, k, unit, before, &team, after, masses, &update)
+            status = fk_means(&self.grid, sums, k, cosine, before, &team, after, masses, &update)
         check(status)
         return centers, weights, update.shift, update.gain, update.empty
 
@@ -189,9 +189,9 @@ cdef class Rows:
     cdef fk_matrix matrix
     cdef object data, weights
 
-    def __init__(self, data, weights, bint unit, int64_t memory_limit, int threads):
+    def __init__(self, data, weights, bint cosine, int64_t memory_limit, int threads):
         self.data, self.weights = data, weights
-        self.matrix = matrix_of(data, unit)
+        self.matrix = matrix_of(data, cosine)
         cdef double *masses = doubles(weights, self.matrix.n)
         cdef fk_team team = team_of(threads)
         with nogil:
@@ -205,8 +205,8 @@ cdef class Rows:
     def ranges(self):
         cdef fk_range values, weights
         fk_rows_ranges(self.rows, &values, &weights)
-        return ((values.largest, values.unit),
-                None if self.weights is None else (weights.largest, weights.unit))
+        return ((values.largest, values.quantum),
+                None if self.weights is None else (weights.largest, weights.quantum))
 
     def seed(self, int64_t count, int trials, uint64_t seed, closest, int threads):
         cdef bint first = closest is None
@@ -293,11 +293,11 @@ cdef class Shard:
 cdef class Model:
     cdef fk_model *model
     cdef object centers
-    cdef bint unit
+    cdef bint cosine
 
-    def __init__(self, centers, like, bint unit, int threads):
-        self.centers, self.unit = centers, unit
-        cdef fk_matrix matrix = matrix_of(like, unit)
+    def __init__(self, centers, like, bint cosine, int threads):
+        self.centers, self.cosine = centers, cosine
+        cdef fk_matrix matrix = matrix_of(like, cosine)
         cdef int64_t k = len(centers)
         cdef double *points = doubles(centers, k * matrix.d)
         cdef fk_team team = team_of(threads)
@@ -309,7 +309,7 @@ cdef class Model:
         fk_model_destroy(self.model)
 
     def assign(self, data, int threads, distances=None):
-        cdef fk_matrix matrix = matrix_of(data, self.unit)
+        cdef fk_matrix matrix = matrix_of(data, self.cosine)
         labels = zeros(matrix.n, int32)
         cdef int32_t *nearest = ints(labels, matrix.n)
         cdef double *squared = doubles(distances, matrix.n)
@@ -333,18 +333,18 @@ def merge_costs(points, weights, int threads):
     return costs
 
 
-def merge(points, weights, int64_t kept, bint unit, int threads):
+def merge(points, weights, int64_t kept, bint cosine, int threads):
     cdef int64_t count = points.shape[0], d = points.shape[1]
     cdef double *values = doubles(points, count * d)
     cdef double *masses = doubles(weights, count)
     cdef fk_team team = team_of(threads)
     with nogil:
-        status = fk_merge(values, masses, count, d, kept, unit, &team)
+        status = fk_merge(values, masses, count, d, kept, cosine, &team)
     check(status)
 
 
-def inertia(data, weights, bint unit, centers, labels, int threads, distances=None):
-    cdef fk_matrix matrix = matrix_of(data, unit)
+def inertia(data, weights, bint cosine, centers, labels, int threads, distances=None):
+    cdef fk_matrix matrix = matrix_of(data, cosine)
     cdef double *masses = doubles(weights, matrix.n)
     cdef double *points = doubles(centers, len(centers) * matrix.d)
     cdef int32_t *nearest = ints(labels, matrix.n)
@@ -365,8 +365,8 @@ def deciding_distances(rows, centers, labels):
     return distances
 
 
-def read_rows(data, bint unit):
-    cdef fk_matrix matrix = matrix_of(data, unit)
+def read_rows(data, bint cosine):
+    cdef fk_matrix matrix = matrix_of(data, cosine)
     rows = empty((matrix.n, matrix.d))
     fk_read_rows(&matrix, doubles(rows, matrix.n * matrix.d))
     return rows
@@ -395,8 +395,8 @@ def count_labels(labels, int64_t k, int threads):
     return counts
 
 
-def transform(data, bint unit, centers, int threads):
-    cdef fk_matrix matrix = matrix_of(data, unit)
+def transform(data, bint cosine, centers, int threads):
+    cdef fk_matrix matrix = matrix_of(data, cosine)
     cdef int64_t k = len(centers)
     distances = empty((matrix.n, k), float64 if matrix.type == FK_FLOAT64 else float32)
     cdef double *points = doubles(centers, k * matrix.d)
@@ -408,9 +408,9 @@ def transform(data, bint unit, centers, int threads):
     return distances
 
 
-def silhouette_sums(data, bint unit, order, labels, sizes, scored, scored_labels, sums,
+def silhouette_sums(data, bint cosine, order, labels, sizes, scored, scored_labels, sums,
                     int64_t first, int64_t end, int threads):
-    cdef fk_matrix matrix = matrix_of(data, unit)
+    cdef fk_matrix matrix = matrix_of(data, cosine)
     cdef int64_t count = matrix.n if scored is None else end
     cdef fk_silhouette job = fk_silhouette(
         longs(order, matrix.n), ints(labels, matrix.n), longs(sizes, len(sizes)),

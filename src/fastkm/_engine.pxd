@@ -8,7 +8,7 @@ cdef extern from "fastkm.h" nogil:
 
     ctypedef enum fk_status:
         FK_OK, FK_NO_MEMORY, FK_BAD_VALUE, FK_INTERRUPTED
-    ctypedef enum fk_type:
+    ctypedef enum fk_element:
         FK_FLOAT64, FK_FLOAT32, FK_FLOAT16, FK_UINT8
     ctypedef enum fk_method:
         FK_AUTO, FK_FLOAT_TILE, FK_BYTE_SCREEN, FK_BOXES
@@ -16,14 +16,14 @@ cdef extern from "fastkm.h" nogil:
     ctypedef struct fk_matrix:
         const char *data
         int64_t n, d, row_stride, column_stride
-        fk_type type
-        bool unit
+        fk_element type
+        bool cosine
     ctypedef struct fk_team:
         int threads
         bool (*interrupted)() noexcept nogil
         double last_poll
     ctypedef struct fk_range:
-        double largest, unit
+        double largest, quantum
     ctypedef struct fk_grid:
         int64_t d, width
         int bits, value_top, value_limbs, weight_top, weight_limbs

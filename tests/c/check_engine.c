@@ -44,7 +44,7 @@ static bool is_close(double a, double b, double tolerance) {
 }
 
 // Writes one random value, and returns what it is without the engine's help.
-static double store_value(fk_type type, char *at) {
+static double store_value(fk_element type, char *at) {
     const double x = 40 * floor(3 * uniform()) + 50 * uniform();
     const float single = (float)x;
     const int fraction = (int)(x * 7), exponent = (int)(4 * uniform());
@@ -62,7 +62,7 @@ static double store_value(fk_type type, char *at) {
 }
 
 // The data has no slack, so that a sanitizer sees any read past its end.
-static problem make_problem(int64_t n, int64_t d, int64_t k, fk_type type, bool by_column,
+static problem make_problem(int64_t n, int64_t d, int64_t k, fk_element type, bool by_column,
                             bool weighted) {
     const int64_t size = 8 >> type;
     char *data = array(n * d, (size_t)size);
@@ -181,9 +181,9 @@ static void check_flatten(const problem *p) {
 }
 
 static void check_fixed_centers(const problem *p, fk_method method, const double *centers) {
-    const bool wide = p->matrix.type == FK_FLOAT64;
+    const bool is_double = p->matrix.type == FK_FLOAT64;
     int32_t *labels = array(p->n, 4);
-    void *distances = array(p->n * p->k, wide ? 8 : 4);
+    void *distances = array(p->n * p->k, is_double ? 8 : 4);
     fk_model *model;
     CHECK(fk_model_create(centers, p->k, &p->matrix, method, &team, &model) == FK_OK);
     CHECK(fk_model_assign(model, &p->matrix, &team, labels, NULL) == FK_OK);
@@ -192,8 +192,8 @@ static void check_fixed_centers(const problem *p, fk_method method, const double
     for (int64_t i = 0; i < p->n * p->k; i++) {
         const double exact =
             sqrt(squared(p->values + i / p->k * p->d, centers + i % p->k * p->d, p->d));
-        CHECK(wide ? is_close(((double *)distances)[i], exact, 1e-9)
-                   : is_close(((float *)distances)[i], exact, 1e-4));
+        CHECK(is_double ? is_close(((double *)distances)[i], exact, 1e-9)
+                        : is_close(((float *)distances)[i], exact, 1e-4));
     }
     fk_model_destroy(model);
     free(labels), free(distances);
@@ -301,7 +301,7 @@ int main(void) {
         check_dithering(53, 131, 3), check_dithering(40, 3, 4);
         for (int variant = 0; variant < 4 * (int)(sizeof shapes / sizeof *shapes); variant++) {
             const int64_t *shape = shapes[variant / 4];
-            problem p = make_problem(shape[0], shape[1], shape[2], (fk_type)(variant % 4),
+            problem p = make_problem(shape[0], shape[1], shape[2], (fk_element)(variant % 4),
                                      variant % 5 == 1, variant % 3 == 1);
             const int before = failed;
             for (int method = FK_AUTO; method <= FK_BOXES; method++) {

@@ -265,7 +265,7 @@ def _deposit(
     LIMBS: tl.constexpr,
     STRIDE: tl.constexpr,
 ) -> None:
-    """As in csrc/kernels/totals.h. Limbs add exactly, so the atomics' order does not matter."""
+    """As in csrc/kernels/sums/totals.h. Limbs add exactly, so the atomics' order does not matter."""
     for limb in range(LIMBS):
         rounder = tl.load(rounders + limb)
         part = (rest + rounder) - rounder

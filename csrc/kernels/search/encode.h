@@ -5,6 +5,7 @@
 #pragma once
 
 #include "mix.h"
+#include "types.h"
 
 #define TINY_LENGTH 0x1p-50f
 #define TINY_STEP 0x1p-60f
@@ -29,9 +30,9 @@ typedef struct {
     vfloat low, high, squares;
 } row_summary;
 
-INLINE void summarize(fk_type type, const char *row, const fk_frame *frame, float *values,
+INLINE void summarize(fk_element type, const char *row, const fk_frame *frame, float *values,
                       row_summary *summary, int64_t column, int64_t count) {
-    __builtin_prefetch(row + column * fk_type_size(type) + READ_AHEAD_BYTES, 0, 2);
+    __builtin_prefetch(row + column * fk_element_size(type) + READ_AHEAD_BYTES, 0, 2);
     const vfloat x = load_in_frame(type, row, frame->origin, frame->scale, column, count);
     summary->squares = vfma(x, x, summary->squares);
     const vfloat y = load_in_frame(type, row, frame->code_origin, frame->scale, column, count);
@@ -67,7 +68,7 @@ INLINE void round_columns(const float *values, float low, float step, uint8_t *c
     *lost = vfma(error, error, *lost);
 }
 
-INLINE void encode_rows_as(fk_type type, const fk_matrix *matrix, const fk_frame *shared,
+INLINE void encode_rows_as(fk_element type, const fk_matrix *matrix, const fk_frame *shared,
                            fk_span span, void *buffer, uint8_t *codes, fk_row_terms *terms) {
     const fk_frame frame = *shared;
     const int64_t d = matrix->d;
@@ -97,7 +98,7 @@ INLINE void encode_rows_as(fk_type type, const fk_matrix *matrix, const fk_frame
 
 static void encode_rows(const fk_matrix *matrix, const fk_frame *frame, fk_span span, void *buffer,
                         uint8_t *codes, fk_row_terms *terms) {
-    BY_TYPE(fk_read_type(matrix), encode_rows_as, matrix, frame, span, buffer, codes, terms);
+    BY_ELEMENT(fk_read_element(matrix), encode_rows_as, matrix, frame, span, buffer, codes, terms);
 }
 
 INLINE void frame_center(const double *center, const fk_frame *frame, float *values,
@@ -144,8 +145,9 @@ static double encode_center_bytes(const fk_codebook *book, const fk_frame *frame
             const vfloat shifted = vfma(y, splat(1 / step), splat(ROUNDER)),
                          code = shifted - ROUNDER;
             const vfloat rest = vfma(code, splat(-step), y);
-            const vwide gap = load_wide_in_frame(FK_FLOAT64, frame->code_origin.wide,
-                                                 frame->origin.wide, frame->scale, column, LANES);
+            const vdoubles gap =
+                load_doubles_in_frame(FK_FLOAT64, frame->code_origin.doubles, frame->origin.doubles,
+                                      frame->scale, column, LANES);
             store_low_bytes(codes + column, (vint)shifted);
             store_vector(values + column, (vint)rest);
             lost = vfma(rest, rest, lost);

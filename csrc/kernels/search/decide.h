@@ -7,7 +7,7 @@
 #pragma once
 
 #include "chunk.h"
-#include "measure.h"
+#include "kernels/rows/measure.h"
 
 #define SURVIVOR_BATCH 24 // a multiple of every tile, with one bit each in a lane
 

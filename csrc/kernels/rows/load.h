@@ -1,15 +1,15 @@
 // Reading rows. Input types differ only here.
 //
-// A kernel's body takes the type as a constant first argument, and BY_TYPE makes one copy for each.
-// Every load takes a count of columns, reads no further, and fills the other lanes with zeros.
+// A kernel's body takes the type as a constant first argument, and BY_ELEMENT makes one copy for
+// each. Every load takes a count of columns, reads no further, and fills the other lanes with
+// zeros.
 #pragma once
 
-#include <math.h>
-
-#include "kernels.h"
+#include "frame.h"
 #include "simd/simd.h"
+#include "types.h"
 
-#define BY_TYPE(type, body, ...)                                                                   \
+#define BY_ELEMENT(type, body, ...)                                                                \
     ((type) == FK_FLOAT32   ? body(FK_FLOAT32, __VA_ARGS__)                                        \
      : (type) == FK_FLOAT64 ? body(FK_FLOAT64, __VA_ARGS__)                                        \
      : (type) == FK_FLOAT16 ? body(FK_FLOAT16, __VA_ARGS__)                                        \
@@ -35,64 +35,66 @@
 // LANES values in float64.
 typedef struct {
     vdouble low, high;
-} vwide;
+} vdoubles;
 
 // Not for float64.
-INLINE vfloat load_floats(fk_type type, const char *row, int64_t column, int64_t count) {
-    const vint raw = load_bytes(row + column * fk_type_size(type), count * fk_type_size(type));
+INLINE vfloat load_floats(fk_element type, const char *row, int64_t column, int64_t count) {
+    const vint raw =
+        load_bytes(row + column * fk_element_size(type), count * fk_element_size(type));
     if (type == FK_UINT8)
         return __builtin_convertvector(widen_bytes(raw), vfloat);
     return type == FK_FLOAT16 ? widen_halves(raw) : (vfloat)raw;
 }
 
-INLINE vwide load_wide(fk_type type, const void *row, int64_t column, int64_t count) {
+INLINE vdoubles load_doubles(fk_element type, const void *row, int64_t column, int64_t count) {
     if (type != FK_FLOAT64) {
         const vfloat values = load_floats(type, row, column, count);
-        return (vwide){widen_low(values), count > DOUBLE_LANES ? widen_high(values) : (vdouble){0}};
+        return (vdoubles){widen_low(values),
+                          count > DOUBLE_LANES ? widen_high(values) : (vdouble){0}};
     }
     const char *from = (const char *)row + 8 * column;
     if (count <= DOUBLE_LANES)
-        return (vwide){(vdouble)load_bytes(from, 8 * count), {0}};
-    return (vwide){(vdouble)load_vector(from),
-                   (vdouble)load_bytes(from + VECTOR_BYTES, 8 * count - VECTOR_BYTES)};
+        return (vdoubles){(vdouble)load_bytes(from, 8 * count), {0}};
+    return (vdoubles){(vdouble)load_vector(from),
+                      (vdouble)load_bytes(from + VECTOR_BYTES, 8 * count - VECTOR_BYTES)};
 }
 
-INLINE void store_wide(double *to, vwide values, int64_t count) {
+INLINE void store_doubles(double *to, vdoubles values, int64_t count) {
     store_bytes(to, (vint)values.low, 8 * fk_min(count, DOUBLE_LANES));
     if (count > DOUBLE_LANES)
         store_bytes(to + DOUBLE_LANES, (vint)values.high, 8 * count - VECTOR_BYTES);
 }
 
-INLINE vwide load_wide_in_frame(fk_type type, const void *row, const double *origin, double scale,
-                                int64_t column, int64_t count) {
-    const vwide x = load_wide(type, row, column, count);
-    const vwide o = load_wide(FK_FLOAT64, origin, column, LANES);
-    return (vwide){(x.low - o.low) * scale,
-                   count > DOUBLE_LANES ? (x.high - o.high) * scale : (vdouble){0}};
+INLINE vdoubles load_doubles_in_frame(fk_element type, const void *row, const double *origin,
+                                      double scale, int64_t column, int64_t count) {
+    const vdoubles x = load_doubles(type, row, column, count);
+    const vdoubles o = load_doubles(FK_FLOAT64, origin, column, LANES);
+    return (vdoubles){(x.low - o.low) * scale,
+                      count > DOUBLE_LANES ? (x.high - o.high) * scale : (vdouble){0}};
 }
 
 // (row - origin) * scale, to float32's relative precision.
-INLINE vfloat load_in_frame(fk_type type, const void *row, fk_origin origin, double scale,
+INLINE vfloat load_in_frame(fk_element type, const void *row, fk_origin origin, double scale,
                             int64_t column, int64_t count) {
     if (type == FK_FLOAT64) {
-        const vwide x = load_wide_in_frame(type, row, origin.wide, scale, column, count);
-        return narrow(x.low, x.high);
+        const vdoubles x = load_doubles_in_frame(type, row, origin.doubles, scale, column, count);
+        return to_floats(x.low, x.high);
     }
-    const vfloat o = (vfloat)load_vector(origin.narrow + column);
+    const vfloat o = (vfloat)load_vector(origin.floats + column);
     return (load_floats(type, row, column, count) - o) * (float)scale;
 }
 
 // Some float64 values times two factors, as float32.
 INLINE vfloat load_scaled(const double *values, double scale, double again, int64_t count) {
-    const vwide x = load_wide(FK_FLOAT64, values, 0, fk_min(count, LANES));
-    return narrow(x.low * scale * again, x.high * scale * again);
+    const vdoubles x = load_doubles(FK_FLOAT64, values, 0, fk_min(count, LANES));
+    return to_floats(x.low * scale * again, x.high * scale * again);
 }
 
 // Sums over columns keep 16 partial sums whatever the vector width, and add them by halves.
 // With no FMA, the result then has the same bits on every instruction set.
 #define PARTS (16 / LANES)
 
-INLINE double sum_parts(vwide parts[PARTS]) {
+INLINE double sum_parts(vdoubles parts[PARTS]) {
     UNROLL for (int half = PARTS / 2; half > 0; half /= 2) {
         UNROLL for (int i = 0; i < half; i++) {
             parts[i].low += parts[i + half].low;
@@ -102,11 +104,11 @@ INLINE double sum_parts(vwide parts[PARTS]) {
     return sum_double_lanes(parts[0].low + parts[0].high);
 }
 
-INLINE void add_square_gap(fk_type type, const char *row, const double *center, vwide *part,
+INLINE void add_square_gap(fk_element type, const char *row, const double *center, vdoubles *part,
                            int64_t column, int64_t count) {
-    vwide gap = load_wide(type, row, column, count);
+    vdoubles gap = load_doubles(type, row, column, count);
     if (center) {
-        const vwide c = load_wide(FK_FLOAT64, center, column, count);
+        const vdoubles c = load_doubles(FK_FLOAT64, center, column, count);
         gap.low -= c.low;
         gap.high -= c.high;
     }
@@ -115,8 +117,8 @@ INLINE void add_square_gap(fk_type type, const char *row, const double *center, 
 }
 
 // |row - center|^2, or |row|^2 for a NULL centre.
-INLINE double squared_distance(fk_type type, const char *row, const double *center, int64_t d) {
-    vwide parts[PARTS] = {0};
+INLINE double squared_distance(fk_element type, const char *row, const double *center, int64_t d) {
+    vdoubles parts[PARTS] = {0};
     int64_t column = 0;
     for (; column + 16 <= d; column += 16) {
         UNROLL for (int i = 0; i < PARTS; i++) {
@@ -130,24 +132,34 @@ INLINE double squared_distance(fk_type type, const char *row, const double *cent
     return sum_parts(parts);
 }
 
-INLINE double load_one(fk_type type, const char *at) {
-    double wide;
-    float single;
+INLINE double load_one(fk_element type, const char *at) {
+    double as_double;
+    float as_float;
     if (type == FK_FLOAT64)
-        return *(double *)memcpy(&wide, at, sizeof wide);
+        return *(double *)memcpy(&as_double, at, sizeof as_double);
     if (type == FK_FLOAT32)
-        return *(float *)memcpy(&single, at, sizeof single);
+        return *(float *)memcpy(&as_float, at, sizeof as_float);
     return type == FK_UINT8 ? *(const uint8_t *)at : load_floats(type, at, 0, 1)[0];
 }
 
-INLINE void copy_columns(fk_type type, const char *row, double *to, int64_t column, int64_t count) {
-    store_wide(to + column, load_wide(type, row, column, count), count);
+// One column of every row, in the frame.
+INLINE void load_column(fk_element type, const fk_matrix *shared, int64_t column,
+                        const fk_frame *frame, float *to) {
+    const fk_matrix values = fk_submatrix(shared, 0, shared->n, column, 1);
+    const double origin = frame->origin.doubles[column], scale = frame->scale;
+    for (int64_t i = 0; i < values.n; i++)
+        to[i] = (float)((load_one(type, fk_row_address(&values, i)) - origin) * scale);
+}
+
+INLINE void copy_columns(fk_element type, const char *row, double *to, int64_t column,
+                         int64_t count) {
+    store_doubles(to + column, load_doubles(type, row, column, count), count);
 }
 
 // In column-major order each column is a stream, and the hardware follows only a few. So each of
 // the rows that share a cache line asks for the later lines of some columns.
-INLINE void prefetch_columns(fk_type type, const fk_matrix *matrix, const char *row) {
-    const int64_t size = fk_type_size(type);
+INLINE void prefetch_columns(fk_element type, const fk_matrix *matrix, const char *row) {
+    const int64_t size = fk_element_size(type);
     if (matrix->row_stride != size)
         return;
     for (int64_t column = (int64_t)((uintptr_t)row % 64) / size; column < matrix->d;
@@ -155,9 +167,9 @@ INLINE void prefetch_columns(fk_type type, const fk_matrix *matrix, const char *
         __builtin_prefetch(row + column * matrix->column_stride + 4 * 64);
 }
 
-INLINE void copy_row(fk_type type, const fk_matrix *matrix, const char *row, double *to) {
+INLINE void copy_row(fk_element type, const fk_matrix *matrix, const char *row, double *to) {
     const int64_t d = matrix->d, stride = matrix->column_stride;
-    if (stride == fk_type_size(type) && d >= LANES) {
+    if (stride == fk_element_size(type) && d >= LANES) {
         BY_COLUMNS(d, copy_columns, type, row, to);
         return;
     }
@@ -174,7 +186,7 @@ INLINE void copy_row(fk_type type, const fk_matrix *matrix, const char *row, dou
 }
 
 INLINE void raise_top(const double *row, vdouble *top, int64_t column, int64_t count) {
-    const vwide x = load_wide(FK_FLOAT64, row, column, count);
+    const vdoubles x = load_doubles(FK_FLOAT64, row, column, count);
     *top = dmax(dmax(dabs(x.low), dabs(x.high)), *top);
 }
 
@@ -191,20 +203,16 @@ static inline void make_unit(double *row, int64_t d) {
         row[column] *= inverse;
 }
 
-INLINE const char *row_address(const fk_matrix *matrix, int64_t row) {
-    return matrix->data + row * matrix->row_stride;
-}
-
 static inline void gather_row(const fk_matrix *matrix, int64_t row, double *to) {
-    BY_TYPE(matrix->type, copy_row, matrix, row_address(matrix, row), to);
-    if (matrix->unit)
+    BY_ELEMENT(matrix->type, copy_row, matrix, fk_row_address(matrix, row), to);
+    if (matrix->cosine)
         make_unit(to, matrix->d);
 }
 
-// The row as consecutive values of fk_read_type: in place if it can be, else in `buffer`.
-INLINE const char *view_row(fk_type type, const fk_matrix *matrix, int64_t row, void *buffer) {
+// The row as consecutive values of fk_read_element: in place if it can be, else in `buffer`.
+INLINE const char *view_row(fk_element type, const fk_matrix *matrix, int64_t row, void *buffer) {
     if (type != FK_FLOAT64 || !fk_is_gathered(matrix))
-        return row_address(matrix, row);
+        return fk_row_address(matrix, row);
     gather_row(matrix, row, buffer);
     return buffer;
 }

@@ -130,15 +130,15 @@ static void pack_codes(const row_reader *reader, const int32_t *positions, panel
 }
 
 // `kept` is a constant of at least `count`, so that the unused part of the transpose folds away.
-INLINE vfloat pack_float_block(fk_type type, const char *const rows[LANES],
+INLINE vfloat pack_float_block(fk_element type, const char *const rows[LANES],
                                const char *const *ahead, const fk_frame *frame, panel *out,
                                int vector, int64_t column, int64_t count, int kept) {
     vint block[LANES];
     UNROLL for (int lane = 0; lane < LANES; lane++) {
         block[lane] =
             (vint)load_in_frame(type, rows[lane], frame->origin, frame->scale, column, count);
-        for (int64_t byte = 0; byte < kept * fk_type_size(type); byte += 64)
-            __builtin_prefetch(ahead[lane] + column * fk_type_size(type) + byte);
+        for (int64_t byte = 0; byte < kept * fk_element_size(type); byte += 64)
+            __builtin_prefetch(ahead[lane] + column * fk_element_size(type) + byte);
     }
     transpose(block);
     vfloat squares[2] = {{0}, {0}};
@@ -149,7 +149,7 @@ INLINE vfloat pack_float_block(fk_type type, const char *const rows[LANES],
     return squares[0] + squares[1];
 }
 
-INLINE void pack_floats_as(fk_type type, const char *const rows[LANES], const char *const *ahead,
+INLINE void pack_floats_as(fk_element type, const char *const rows[LANES], const char *const *ahead,
                            int64_t d, const fk_frame *shared, panel *out, int vector) {
     const fk_frame frame = *shared;
     vfloat squares = {0};
@@ -179,8 +179,8 @@ static void pack_floats(const row_reader *reader, const int32_t *positions, pane
     for (int lane = 0; fk_is_gathered(matrix) && lane < LANES; lane++)
         rows[lane] = view_row(FK_FLOAT64, matrix, fk_row_at(reader->span, positions[lane]),
                               reader->gathered + lane * matrix->d);
-    BY_TYPE(fk_read_type(matrix), pack_floats_as, rows, ahead, matrix->d, reader->source->frame,
-            out, vector);
+    BY_ELEMENT(fk_read_element(matrix), pack_floats_as, rows, ahead, matrix->d,
+               reader->source->frame, out, vector);
 }
 
 // A list of positions is padded for packing: the rows of the next panel are prefetched.

@@ -7,7 +7,8 @@
 // A cluster's totals are [value limb][column], then the weight limbs, then the count of rows.
 #pragma once
 
-#include "load.h"
+#include "kernels/rows/load.h"
+#include "types.h"
 
 INLINE int64_t limb_stride(const fk_grid *grid) { return fk_round_up(grid->d, 8); }
 
@@ -44,7 +45,7 @@ INLINE void deposit(const transfer *t, int vectors, vdouble *rest, int64_t at) {
     }
 }
 
-INLINE void move_vectors(const transfer *shared, int vectors, vwide values, int64_t column) {
+INLINE void move_vectors(const transfer *shared, int vectors, vdoubles values, int64_t column) {
     const transfer t = *shared;
     vdouble x[2] = {values.low, values.high}, errors[2];
     if (t.weight != 1) {
@@ -58,9 +59,9 @@ INLINE void move_vectors(const transfer *shared, int vectors, vwide values, int6
     deposit(&t, vectors, x, column);
 }
 
-INLINE void move_columns(fk_type type, const char *row, const transfer *t, int64_t column,
+INLINE void move_columns(fk_element type, const char *row, const transfer *t, int64_t column,
                          int64_t count) {
-    const vwide x = load_wide(type, row, column, count);
+    const vdoubles x = load_doubles(type, row, column, count);
     if (count > DOUBLE_LANES)
         move_vectors(t, 2, x, column);
     else
@@ -68,7 +69,7 @@ INLINE void move_columns(fk_type type, const char *row, const transfer *t, int64
 }
 
 // Most rows have no weight and need two limbs. Constants take the branches out of their loop.
-INLINE void move_values(fk_type type, const char *row, int64_t d, const transfer *t) {
+INLINE void move_values(fk_element type, const char *row, int64_t d, const transfer *t) {
     if (d <= 4 || t->weight != 1 || t->limbs != 2) {
         BY_COLUMNS(d, move_columns, type, row, t);
         return;
@@ -88,7 +89,7 @@ INLINE void move_scalar(const transfer *t, double x, int64_t at) {
         t->from[at] -= x;
 }
 
-INLINE void move_rows_of_width(int64_t d, fk_type type, const fk_matrix *shared,
+INLINE void move_rows_of_width(int64_t d, fk_element type, const fk_matrix *shared,
                                const fk_limbs *limbs, fk_moves moves, void *buffer,
                                double *totals) {
     const fk_matrix matrix = *shared;
@@ -114,7 +115,7 @@ INLINE void move_rows_of_width(int64_t d, fk_type type, const fk_matrix *shared,
     }
 }
 
-INLINE void move_rows_as(fk_type type, const fk_matrix *matrix, const fk_limbs *limbs,
+INLINE void move_rows_as(fk_element type, const fk_matrix *matrix, const fk_limbs *limbs,
                          fk_moves moves, void *buffer, double *totals) {
     if (matrix->d <= 4)
         BY_SHORT_WIDTH(matrix->d, move_rows_of_width, type, matrix, limbs, moves, buffer, totals);
@@ -124,11 +125,11 @@ INLINE void move_rows_as(fk_type type, const fk_matrix *matrix, const fk_limbs *
 
 static void move_rows(const fk_matrix *matrix, const fk_limbs *limbs, fk_moves moves, void *buffer,
                       double *totals) {
-    BY_TYPE(fk_read_type(matrix), move_rows_as, matrix, limbs, moves, buffer, totals);
+    BY_ELEMENT(fk_read_element(matrix), move_rows_as, matrix, limbs, moves, buffer, totals);
 }
 
 // A number in twice float64's precision: `low` is what rounding to `high` left out.
-INLINE void add_exactly(vwide *sum, vdouble x) {
+INLINE void add_exactly(vdoubles *sum, vdouble x) {
     const vdouble high = sum->high + x, taken = high - sum->high;
     sum->low += (sum->high - (high - taken)) + (x - taken);
     sum->high = high;
@@ -138,13 +139,13 @@ INLINE void add_exactly(vwide *sum, vdouble x) {
 // their own value.
 static double mean(const fk_grid *grid, const double *totals, double *out) {
     const int64_t stride = limb_stride(grid), d = grid->d;
-    vwide weight = {.high = splat_double(grid->weighted ? 0 : totals[grid->width - 1])};
+    vdoubles weight = {.high = splat_double(grid->weighted ? 0 : totals[grid->width - 1])};
     for (int limb = 0; limb < grid->weight_limbs; limb++)
         add_exactly(&weight, splat_double(totals[grid->value_limbs * stride + limb]));
     if (weight.high[0] == 0)
         return 0;
     for (int64_t column = 0; column < d; column += DOUBLE_LANES) {
-        vwide sum = {.high = (vdouble)load_vector(totals + column)};
+        vdoubles sum = {.high = (vdouble)load_vector(totals + column)};
         for (int limb = 1; limb < grid->value_limbs; limb++)
             add_exactly(&sum, (vdouble)load_vector(totals + limb * stride + column));
         vdouble quotient = sum.high / weight.high;

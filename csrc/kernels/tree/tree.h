@@ -3,7 +3,8 @@
 // Invariant: a node's rows are consecutive in every column, and its box holds them all.
 #pragma once
 
-#include "measure.h"
+#include "kernels/rows/measure.h"
+#include "types.h"
 
 #define LEAF_ROWS 512 // pixels and geo in race 1
 #define MAX_DEPTH 48
@@ -92,27 +93,18 @@ static void split_node(fk_tree *tree, int64_t d, fk_node *node, int depth, float
     split_node(tree, d, &children[1], depth + 1, spare);
 }
 
-INLINE void load_column(fk_type type, const char *first, int64_t stride, int64_t count,
-                        double origin, double scale, float *to) {
-    for (int64_t i = 0; i < count; i++)
-        to[i] = (float)((load_one(type, first + i * stride) - origin) * scale);
-}
-
 static void build_tree(const fk_matrix *matrix, const fk_frame *frame, fk_tree *tree,
                        void *scratch) {
     const int64_t d = matrix->d, count = tree->span.count;
     for (int64_t i = 0; i < count; i += FK_CHUNK_ROWS) {
         const fk_span span = fk_subspan(tree->span, i, FK_CHUNK_ROWS);
-        fk_matrix rows = *matrix;
-        rows.data = row_address(matrix, span.first);
-        if (matrix->unit) {
+        fk_matrix rows = fk_submatrix(matrix, span.first, span.count, 0, d);
+        if (matrix->cosine) {
             read_rows(matrix, span, scratch);
             rows = fk_dense_matrix(scratch, span.count, d);
         }
         for (int64_t column = 0; column < d; column++)
-            BY_TYPE(rows.type, load_column, rows.data + column * rows.column_stride,
-                    rows.row_stride, span.count, frame->origin.wide[column], frame->scale,
-                    column_of(tree, column) + i);
+            BY_ELEMENT(rows.type, load_column, &rows, column, frame, column_of(tree, column) + i);
     }
     for (int32_t i = 0; i < count; i += LANES)
         store_vector(column_of(tree, d) + i, lane_numbers() + i);

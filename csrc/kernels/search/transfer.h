@@ -6,7 +6,7 @@
 #pragma once
 
 #include "chunk.h"
-#include "measure.h"
+#include "kernels/rows/measure.h"
 
 // A ratio w / M takes three float32 roundings, and a cost three more. The divisor for leaving is
 // trusted down to LEAST_REST, which makes its share of the error 16 times as large: under 64 u.

@@ -4,7 +4,7 @@
 // dot products, and evens out heavy tails and dominant columns before they are rounded.
 #pragma once
 
-#include "load.h"
+#include "kernels/rows/load.h"
 
 // Each stage is orthogonal but for three roundings, so the result is off by 18 u |values| at most.
 #define MIX_STAGES 6

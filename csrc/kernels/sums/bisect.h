@@ -18,13 +18,13 @@ typedef struct {
     double *axis, *buffer;
 } ruler;
 
-INLINE void measure_columns(fk_type type, bool squares, const ruler *r, const bunch *b,
-                            vwide sums[2][FK_BUNCH][PARTS], int part, int64_t column,
+INLINE void measure_columns(fk_element type, bool squares, const ruler *r, const bunch *b,
+                            vdoubles sums[2][FK_BUNCH][PARTS], int part, int64_t column,
                             int64_t count) {
-    const vwide c = load_wide(FK_FLOAT64, r->center, column, count);
-    const vwide a = load_wide(FK_FLOAT64, r->axis, column, count);
+    const vdoubles c = load_doubles(FK_FLOAT64, r->center, column, count);
+    const vdoubles a = load_doubles(FK_FLOAT64, r->axis, column, count);
     UNROLL for (int i = 0; i < FK_BUNCH; i++) {
-        const vwide gap = load_gap(type, b->rows[i], c, column, count);
+        const vdoubles gap = load_gap(type, b->rows[i], c, column, count);
         UNROLL for (int kind = 0; kind <= squares; kind++) {
             sums[kind][i][part].low += gap.low * (kind ? gap.low : a.low);
             sums[kind][i][part].high += gap.high * (kind ? gap.high : a.high);
@@ -32,11 +32,11 @@ INLINE void measure_columns(fk_type type, bool squares, const ruler *r, const bu
     }
 }
 
-INLINE void measure_as(fk_type type, bool squares, const ruler *r, fk_span span, int64_t first,
+INLINE void measure_as(fk_element type, bool squares, const ruler *r, fk_span span, int64_t first,
                        double *places, double *squared) {
     const int64_t d = r->matrix->d;
     const bunch b = view_bunch(type, r->matrix, span, first, r->buffer);
-    vwide sums[2][FK_BUNCH][PARTS] = {0};
+    vdoubles sums[2][FK_BUNCH][PARTS] = {0};
     int64_t column = 0;
     for (; column + 16 <= d; column += 16) {
         UNROLL for (int part = 0; part < PARTS; part++) {
@@ -59,9 +59,9 @@ INLINE void measure_as(fk_type type, bool squares, const ruler *r, fk_span span,
 static void measure_bunch(const ruler *r, fk_span span, int64_t first, double *places,
                           double *squared) {
     if (squared)
-        BY_TYPE(fk_read_type(r->matrix), measure_as, true, r, span, first, places, squared);
+        BY_ELEMENT(fk_read_element(r->matrix), measure_as, true, r, span, first, places, squared);
     else
-        BY_TYPE(fk_read_type(r->matrix), measure_as, false, r, span, first, places, NULL);
+        BY_ELEMENT(fk_read_element(r->matrix), measure_as, false, r, span, first, places, NULL);
 }
 
 static double mean_place(const double *places, const double *shares, int64_t count) {

@@ -6,7 +6,8 @@
 // beside S = |x|^2 + |p|^2 is measured again in float64. With u the type's unit roundoff:
 //   differences  rounding x and p moves D by at most 2 u sqrt(2 S D), and the sum by (d + 2) u D;
 //   dot product  added in runs of RUN columns, it moves D by at most (RUN + d / RUN + 8) u S.
-#include "load.h"
+#include "kernels/kernels.h"
+#include "kernels/rows/load.h"
 
 #if FK_REAL_BITS == 32
 typedef float real;
@@ -64,25 +65,26 @@ INLINE point_panel *panel_at(const fk_targets *targets, int64_t panel) {
                            packed_bytes(panel * PANEL_POINTS, targets->d));
 }
 
-INLINE void stage_columns(fk_type type, const char *row, const fk_frame *frame, row_tile *tile,
-                          int index, vwide *squares, int64_t column, int64_t count) {
+INLINE void stage_columns(fk_element type, const char *row, const fk_frame *frame, row_tile *tile,
+                          int index, vdoubles *squares, int64_t column, int64_t count) {
     real *to = tile->blocks[column / LANES][index];
 #if FK_REAL_BITS == 32
     const vfloat values = load_in_frame(type, row, frame->origin, frame->scale, column, count);
-    const vwide x = {widen_low(values), widen_high(values)};
+    const vdoubles x = {widen_low(values), widen_high(values)};
     store_vector(to, (vint)values);
 #else
-    const vwide x = load_wide_in_frame(type, row, frame->origin.wide, frame->scale, column, count);
-    store_wide(to, x, LANES);
+    const vdoubles x =
+        load_doubles_in_frame(type, row, frame->origin.doubles, frame->scale, column, count);
+    store_doubles(to, x, LANES);
 #endif
     squares->low = dmuladd(x.low, x.low, squares->low);
     squares->high = dmuladd(x.high, x.high, squares->high);
 }
 
-INLINE void stage_row(fk_type type, const fk_matrix *matrix, int64_t row, const fk_frame *frame,
+INLINE void stage_row(fk_element type, const fk_matrix *matrix, int64_t row, const fk_frame *frame,
                       void *buffer, row_tile *tile, int index) {
     const char *values = view_row(type, matrix, row, buffer);
-    vwide squares = {{0}, {0}};
+    vdoubles squares = {{0}, {0}};
     BY_COLUMNS(matrix->d, stage_columns, type, values, frame, tile, index, &squares);
     tile->squared_norms[index] = (real)sum_double_lanes(squares.low + squares.high);
 }
@@ -128,7 +130,7 @@ INLINE void multiply_run(bool differences, const row_tile *tile, const point_pan
     }
 }
 
-INLINE double measure_as(fk_type type, const fk_matrix *matrix, int64_t row, const double *point,
+INLINE double measure_as(fk_element type, const fk_matrix *matrix, int64_t row, const double *point,
                          void *buffer) {
     return squared_distance(type, view_row(type, matrix, row, buffer), point, matrix->d);
 }
@@ -139,17 +141,17 @@ static bool measure_again(const fk_matrix *matrix, int64_t row, const double *po
     bool finite = true;
     for (; doubtful; doubtful &= doubtful - 1) {
         const int lane = __builtin_ctz(doubtful);
-        const double squared = BY_TYPE(fk_read_type(matrix), measure_as, matrix, row,
-                                       points + lane * matrix->d, buffer);
-        out[lane] = (real)(matrix->unit ? squared / 2 : sqrt(squared));
+        const double squared = BY_ELEMENT(fk_read_element(matrix), measure_as, matrix, row,
+                                          points + lane * matrix->d, buffer);
+        out[lane] = (real)(matrix->cosine ? squared / 2 : sqrt(squared));
         finite &= out[lane] < INFINITY;
     }
     return finite;
 }
 
 // The least D / S at which a result is within TOLERANCE.
-INLINE real least_share(bool differences, int64_t d, bool unit) {
-    const double allowed = unit ? TOLERANCE : 2 * TOLERANCE; // a root halves relative error
+INLINE real least_share(bool differences, int64_t d, bool cosine) {
+    const double allowed = cosine ? TOLERANCE : 2 * TOLERANCE; // a root halves relative error
     const double ratio = 4 * ROUNDOFF / allowed;
     return (real)(differences ? ratio * ratio : (double)(RUN + d / RUN + 8) * ROUNDOFF / allowed);
 }
@@ -157,8 +159,8 @@ INLINE real least_share(bool differences, int64_t d, bool unit) {
 INLINE bool measure_tile(bool differences, const fk_matrix *matrix, fk_span span,
                          const fk_targets *targets, const row_tile *tile, void *buffer, real *out) {
     const int64_t d = targets->d, count = targets->count;
-    const bool unit = matrix->unit;
-    const real share = least_share(differences, d, unit),
+    const bool cosine = matrix->cosine;
+    const real share = least_share(differences, d, cosine),
                unscale = (real)(1 / targets->frame->scale);
     bool finite = true;
     for (int64_t first = 0; first < count; first += PANEL_POINTS) {
@@ -173,7 +175,7 @@ INLINE bool measure_tile(bool differences, const fk_matrix *matrix, fk_span span
                 const vreal norms = points->squared_norms[v] + tile->squared_norms[r];
                 const vreal squared = differences ? sums[r][v] : norms - 2 * sums[r][v];
                 const vreal result =
-                    unit ? squared * unscale * unscale / 2 : root(squared) * unscale;
+                    cosine ? squared * unscale * unscale / 2 : root(squared) * unscale;
                 const uint32_t sound = real_greater(squared, norms * share + UNDERFLOW_FLOOR) &
                                        real_greater(splat_real(INFINITY), result);
                 real *to = out + r * count + point;
@@ -198,7 +200,7 @@ static bool distances(const fk_matrix *matrix, fk_span span, const fk_targets *t
             const int64_t row = fk_row_at(rows, fk_min(r, rows.count - 1));
             if (i + TILE_ROWS + r < span.count)
                 fk_prefetch_row(matrix, fk_row_at(span, i + TILE_ROWS + r));
-            BY_TYPE(fk_read_type(matrix), stage_row, matrix, row, &frame, scratch, tile, r);
+            BY_ELEMENT(fk_read_element(matrix), stage_row, matrix, row, &frame, scratch, tile, r);
         }
         real *to = (real *)out + i * targets->count;
         finite &= matrix->d <= NARROW_COLUMNS
@@ -208,11 +210,12 @@ static bool distances(const fk_matrix *matrix, fk_span span, const fk_targets *t
     return finite;
 }
 
-INLINE void fold_columns(const real *values, double *columns, vwide *sum, int64_t column,
+INLINE void fold_columns(const real *values, double *columns, vdoubles *sum, int64_t column,
                          int64_t count) {
-    const vwide x = load_wide(sizeof(real) == 4 ? FK_FLOAT32 : FK_FLOAT64, values, column, count);
-    const vwide before = load_wide(FK_FLOAT64, columns, column, count);
-    store_wide(columns + column, (vwide){before.low + x.low, before.high + x.high}, count);
+    const vdoubles x =
+        load_doubles(sizeof(real) == 4 ? FK_FLOAT32 : FK_FLOAT64, values, column, count);
+    const vdoubles before = load_doubles(FK_FLOAT64, columns, column, count);
+    store_doubles(columns + column, (vdoubles){before.low + x.low, before.high + x.high}, count);
     sum->low += x.low;
     sum->high += x.high;
 }
@@ -221,7 +224,7 @@ static void fold(const void *values, const int32_t *run_ends, int32_t runs, doub
                  double *run_sums) {
     for (int32_t run = 0, first = 0; run < runs; first = run_ends[run++]) {
         const int32_t count = run_ends[run] - first;
-        vwide sum = {{0}, {0}};
+        vdoubles sum = {{0}, {0}};
         BY_COLUMNS(count, fold_columns, (const real *)values + first, columns + first, &sum);
         run_sums[run] = sum_double_lanes(sum.low + sum.high);
     }

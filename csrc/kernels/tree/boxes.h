@@ -200,7 +200,7 @@ static void search_tree(const fk_matrix *matrix, const fk_frame *frame, const fk
                  {0},    -1};
     for (int32_t label = 0; label < search->k; label++) {
         for (int64_t column = 0; column < d; column++) {
-            const double gap = search->centers[label * d + column] - frame->origin.wide[column];
+            const double gap = search->centers[label * d + column] - frame->origin.doubles[column];
             *stacked(&s, column, label) = (float)(gap * frame->scale);
         }
         memcpy(stacked(&s, d, label), &label, sizeof label);

@@ -15,19 +15,19 @@ typedef struct {
 // The next float down from a magnitude. Zero wraps around to NaN, which dmin passes over.
 INLINE vdouble just_below(vdouble magnitude) { return dabs((vdouble)((vlong)magnitude - 1)); }
 
-INLINE void scan_columns(fk_type type, const char *row, extremes *seen, int64_t column,
+INLINE void scan_columns(fk_element type, const char *row, extremes *seen, int64_t column,
                          int64_t count) {
-    const vwide x = load_wide(type, row, column, count);
+    const vdoubles x = load_doubles(type, row, column, count);
     const vdouble low = dabs(x.low), high = dabs(x.high);
     seen->largest = dmax(dmax(low, high), seen->largest);
     seen->smallest = dmin(just_below(low), dmin(just_below(high), seen->smallest));
     seen->poison += (low + high) * 0;
 }
 
-INLINE void scan_as(fk_type type, const fk_matrix *matrix, fk_span span, void *buffer,
+INLINE void scan_as(fk_element type, const fk_matrix *matrix, fk_span span, void *buffer,
                     extremes *seen) {
     const bool one_run = !span.list && !fk_is_gathered(matrix) &&
-                         matrix->row_stride == matrix->d * fk_type_size(type);
+                         matrix->row_stride == matrix->d * fk_element_size(type);
     const int64_t runs = one_run ? 1 : span.count;
     const int64_t length = one_run ? span.count * matrix->d : matrix->d;
     for (int64_t i = 0; i < runs; i++) {
@@ -39,28 +39,29 @@ INLINE void scan_as(fk_type type, const fk_matrix *matrix, fk_span span, void *b
 static void scan(const fk_matrix *matrix, fk_span span, void *buffer, double *largest,
                  double *smallest) {
     extremes seen = {.smallest = splat_double(INFINITY)};
-    BY_TYPE(fk_read_type(matrix), scan_as, matrix, span, buffer, &seen);
+    BY_ELEMENT(fk_read_element(matrix), scan_as, matrix, span, buffer, &seen);
     *largest = max_double_lane(seen.largest) + sum_double_lanes(seen.poison);
     *smallest = nextafter(-max_double_lane(-seen.smallest), INFINITY);
 }
 
 // squared_distance for up to four columns, in the same order, without its reduction across lanes.
-INLINE void short_distances(int64_t d, fk_type type, const fk_matrix *matrix, fk_span span,
+INLINE void short_distances(int64_t d, fk_element type, const fk_matrix *matrix, fk_span span,
                             const double *centers, const int32_t *labels, double *out) {
     for (int64_t i = 0; i < span.count; i++) {
-        const char *row = row_address(matrix, fk_row_at(span, i));
+        const char *row = fk_row_address(matrix, fk_row_at(span, i));
         const double *center = centers + (labels ? labels[i] : 0) * d;
         double halves[2] = {0, 0};
         UNROLL for (int64_t column = 0; column < d; column++) {
-            const double gap = load_one(type, row + column * fk_type_size(type)) - center[column];
+            const double gap =
+                load_one(type, row + column * fk_element_size(type)) - center[column];
             halves[column % 2] = column < 2 ? gap * gap : halves[column % 2] + gap * gap;
         }
         out[i] = halves[0] + halves[1];
     }
 }
 
-INLINE void distances_as(fk_type type, const fk_matrix *shared, fk_span span, const double *centers,
-                         const int32_t *labels, void *buffer, double *out) {
+INLINE void distances_as(fk_element type, const fk_matrix *shared, fk_span span,
+                         const double *centers, const int32_t *labels, void *buffer, double *out) {
     const fk_matrix matrix = *shared;
     if (matrix.d <= 4 && !fk_is_gathered(&matrix)) {
         BY_SHORT_WIDTH(matrix.d, short_distances, type, &matrix, span, centers, labels, out);
@@ -80,7 +81,7 @@ INLINE void distances_as(fk_type type, const fk_matrix *shared, fk_span span, co
 __attribute__((nonnull(3))) static void distances(const fk_matrix *matrix, fk_span span,
                                                   const double *centers, const int32_t *labels,
                                                   void *buffer, double *out) {
-    BY_TYPE(fk_read_type(matrix), distances_as, matrix, span, centers, labels, buffer, out);
+    BY_ELEMENT(fk_read_element(matrix), distances_as, matrix, span, centers, labels, buffer, out);
 }
 
 // The distance that defines a label: float64, in column order, without FMA.

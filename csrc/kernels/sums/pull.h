@@ -4,7 +4,8 @@
 // Rows go FK_BUNCH at a time, since wide float64 sums do not fit the nearest cache.
 #pragma once
 
-#include "load.h"
+#include "kernels/rows/load.h"
+#include "types.h"
 
 typedef struct {
     const char *rows[FK_BUNCH];
@@ -12,7 +13,7 @@ typedef struct {
 } bunch;
 
 // `buffer` holds FK_BUNCH rows of float64.
-INLINE bunch view_bunch(fk_type type, const fk_matrix *matrix, fk_span span, int64_t first,
+INLINE bunch view_bunch(fk_element type, const fk_matrix *matrix, fk_span span, int64_t first,
                         double *buffer) {
     bunch b = {.count = (int)fk_min(FK_BUNCH, span.count - first)};
     UNROLL for (int i = 0; i < FK_BUNCH; i++) {
@@ -29,24 +30,26 @@ INLINE void prefetch_bunch(const fk_matrix *matrix, fk_span span, int64_t first)
         fk_prefetch_after(matrix, span, i);
 }
 
-INLINE vwide load_gap(fk_type type, const char *row, vwide center, int64_t column, int64_t count) {
-    const vwide x = load_wide(type, row, column, count);
-    return (vwide){x.low - center.low, x.high - center.high};
+INLINE vdoubles load_gap(fk_element type, const char *row, vdoubles center, int64_t column,
+                         int64_t count) {
+    const vdoubles x = load_doubles(type, row, column, count);
+    return (vdoubles){x.low - center.low, x.high - center.high};
 }
 
-INLINE void add_gaps(fk_type type, int rows, const bunch *b, const double *factors,
+INLINE void add_gaps(fk_element type, int rows, const bunch *b, const double *factors,
                      const double *center, double *sum, int64_t column, int64_t count) {
-    const vwide c = load_wide(FK_FLOAT64, center, column, count);
-    vwide added = {{0}, {0}};
+    const vdoubles c = load_doubles(FK_FLOAT64, center, column, count);
+    vdoubles added = {{0}, {0}};
     UNROLL for (int i = 0; i < rows; i++) {
-        const vwide gap = load_gap(type, b->rows[i], c, column, count);
-        added = (vwide){added.low + factors[i] * gap.low, added.high + factors[i] * gap.high};
+        const vdoubles gap = load_gap(type, b->rows[i], c, column, count);
+        added = (vdoubles){added.low + factors[i] * gap.low, added.high + factors[i] * gap.high};
     }
-    const vwide before = load_wide(FK_FLOAT64, sum, column, count);
-    store_wide(sum + column, (vwide){before.low + added.low, before.high + added.high}, count);
+    const vdoubles before = load_doubles(FK_FLOAT64, sum, column, count);
+    store_doubles(sum + column, (vdoubles){before.low + added.low, before.high + added.high},
+                  count);
 }
 
-INLINE void pull_as(fk_type type, bool cold, const fk_matrix *shared, fk_span span,
+INLINE void pull_as(fk_element type, bool cold, const fk_matrix *shared, fk_span span,
                     const double *shares, const double *center, void *buffer, double *sum) {
     const fk_matrix matrix = *shared;
     for (int64_t first = 0; first < span.count; first += FK_BUNCH) {
@@ -64,7 +67,7 @@ INLINE void pull_as(fk_type type, bool cold, const fk_matrix *shared, fk_span sp
 
 static void add_rows(bool cold, const fk_matrix *matrix, fk_span span, const double *shares,
                      const double *center, void *buffer, double *sum) {
-    BY_TYPE(fk_read_type(matrix), pull_as, cold, matrix, span, shares, center, buffer, sum);
+    BY_ELEMENT(fk_read_element(matrix), pull_as, cold, matrix, span, shares, center, buffer, sum);
 }
 
 static void pull(const fk_matrix *matrix, fk_span span, const double *shares, const double *center,

@@ -1,0 +1,71 @@
+// Where a matrix's values lie. All address arithmetic on rows is in this folder.
+#pragma once
+
+#include "kernels/base.h"
+
+static inline int64_t fk_element_size(fk_element type) { return 8 >> type; }
+
+// Rows that cannot be read in place are first gathered into a float64 buffer.
+static inline bool fk_is_gathered(const fk_matrix *matrix) {
+    return matrix->cosine ||
+           (matrix->d > 1 && matrix->column_stride != fk_element_size(matrix->type));
+}
+
+static inline fk_element fk_read_element(const fk_matrix *matrix) {
+    return fk_is_gathered(matrix) ? FK_FLOAT64 : matrix->type;
+}
+
+static inline fk_matrix fk_dense_matrix(const double *data, int64_t n, int64_t d) {
+    return (fk_matrix){(const char *)data, n, d, 8 * d, 8, FK_FLOAT64, false};
+}
+
+static inline const char *fk_row_address(const fk_matrix *matrix, int64_t row) {
+    return matrix->data + row * matrix->row_stride;
+}
+
+// A part of a matrix, as a matrix of its own.
+static inline fk_matrix fk_submatrix(const fk_matrix *matrix, int64_t row, int64_t rows,
+                                     int64_t column, int64_t columns) {
+    assert(row >= 0 && row + rows <= matrix->n && column >= 0 && column + columns <= matrix->d);
+    fk_matrix part = *matrix;
+    part.data = fk_row_address(matrix, row) + column * matrix->column_stride;
+    part.n = rows, part.d = columns;
+    return part;
+}
+
+// Some rows of a matrix: those listed, or with no list a run from `first`.
+typedef struct {
+    const int64_t *list;
+    int64_t first, count;
+} fk_span;
+
+static inline int64_t fk_row_at(fk_span span, int64_t position) {
+    return span.list ? span.list[position] : span.first + position;
+}
+
+// At most `count` rows, from a position on.
+static inline fk_span fk_subspan(fk_span span, int64_t position, int64_t count) {
+    return (fk_span){span.list ? span.list + position : NULL, span.first + position,
+                     fk_min(count, span.count - position)};
+}
+
+// Asks for a row that is needed soon. Scattered rows defeat the hardware's own prefetcher.
+static inline void fk_prefetch_row(const fk_matrix *matrix, int64_t row) {
+    const char *start = fk_row_address(matrix, row);
+    const int64_t size = fk_element_size(matrix->type);
+    const int64_t bytes = matrix->column_stride == size ? fk_min(matrix->d * size, 4096) : 0;
+    for (int64_t offset = 0; offset < bytes + 63; offset += 64)
+        __builtin_prefetch(start + fk_min(offset, bytes));
+}
+
+// Call before reading each listed row: keeps a few kilobytes of later ones on their way.
+static inline void fk_prefetch_after(const fk_matrix *matrix, fk_span span, int64_t position) {
+    const int64_t ahead = matrix->d <= 64 ? 16 : matrix->d <= 256 ? 8 : 3;
+    for (int64_t i = position ? position + ahead : 1; i <= position + ahead && i < span.count;
+         i++) {
+        if (span.list && span.list[i] != span.list[i - 1])
+            fk_prefetch_row(matrix, span.list[i]);
+    }
+}
+
+static inline int64_t fk_buffer_bytes(int64_t d) { return 16 * fk_round_up(d, FK_PAD); }

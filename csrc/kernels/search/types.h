@@ -1,0 +1,102 @@
+// What the engine hands to the kernels that compare rows with centres through the tile.
+#pragma once
+
+#include "kernels/rows/frame.h"
+#include "kernels/rows/types.h"
+
+#define FK_MAX_TRIALS 32  // the most candidates that one seeding round scores
+#define FK_PLANE_RATIO 16 // the first plane's step over the second's
+#define FK_SUM_COLUMNS 64 // the float tile adds this many products at a time
+
+// A row is about middle + step * (code - 128), to within a vector of length `loss`.
+typedef struct {
+    float step, middle, loss, squared_norm;
+} fk_row_terms;
+
+// Rows as the filters read them. Those from `coded` on are quantized again at each use.
+typedef struct {
+    fk_matrix matrix;
+    const fk_frame *frame;
+    uint8_t *codes; // NULL where the rows are their own codes
+    fk_row_terms *terms;
+    int64_t coded;
+} fk_source;
+
+// The factors of one centre's score; tile.h gives the formula.
+typedef struct {
+    float bias, step, sum, norm, loss;
+    int32_t first_dot, label; // a blank slot has the label -1
+} fk_center_terms;
+
+// A run of slots. It starts at a multiple of 4, and blank slots fill it out to one.
+typedef struct {
+    int32_t first, end;
+} fk_group;
+
+// Centres as the tile reads them, each in a slot.
+typedef struct {
+    const double *centers;
+    int64_t k, d;
+    bool screen;   // four 8-bit codes to a word, not one float32
+    int planes;    // a second plane of codes holds what the first one lost
+    int64_t words; // per centre and plane
+    int64_t groups;
+    fk_group *slots_of;     // by group
+    int32_t *packed;        // [slot / 4][plane][word][slot % 4]
+    fk_center_terms *terms; // by slot
+    float *norms, *losses;  // by label
+    float *group_of;        // by label
+} fk_codebook;
+
+// How far the centres moved since the bounds were set, in the frame, rounded up.
+typedef struct {
+    float *by_label, *by_group;
+} fk_drift;
+
+// Counts from which the engine chooses its method.
+typedef struct {
+    int64_t rows;       // that the bounds let through
+    int64_t filtered;   // row-centre pairs through the first filter
+    int64_t refiltered; // and through it again, to name the survivors
+    int64_t refined;    // pairs that needed a float64 distance
+    int64_t close_rows;
+    bool bad_value;
+} fk_tally;
+
+// One call's worth of nearest-centre search.
+typedef struct {
+    fk_span span;
+    int32_t *labels;       // by position; updated
+    int32_t *runners_up;   // by position, or NULL; needs the float tile
+    float *bounds;         // (1 + groups) per row, in the kernels' own order; or NULL
+    const fk_drift *drift; // NULL where the bounds are not yet set
+    // Out: the positions whose label changed, and the labels they had.
+    int64_t moved;
+    int32_t moved_position[FK_CHUNK_ROWS + FK_PAD], moved_from[FK_CHUNK_ROWS + FK_PAD];
+    fk_tally tally;
+} fk_search;
+
+// One call's worth of a k-means++ round. Gains are in the frame, with weights times `weight_scale`.
+typedef struct {
+    fk_span span;
+    const double *closest, *weights; // by position
+    double weight_scale;
+    uint32_t *may_improve;          // out, by position: one bit per candidate
+    double *least_gain, *most_gain; // by candidate; added to
+} fk_trial;
+
+// One call's worth of proposals by Hartigan's rule, for a run of rows.
+typedef struct {
+    fk_span span;
+    const int32_t *labels; // by position
+    const double *weights; // by position
+    double weight_scale;
+    const double *masses;
+    const float *inverse_masses; // of the masses times `weight_scale`; NaN if out of range
+    int32_t *targets;            // out, by position: the row's own label if it should stay
+    int64_t refined;             // out: pairs that needed a float64 distance
+} fk_proposal;
+
+static inline bool fk_is_own_code(const fk_matrix *matrix) {
+    return fk_read_element(matrix) == FK_UINT8;
+}
