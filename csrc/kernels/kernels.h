@@ -6,9 +6,21 @@
 #include "kernels/sums/types.h"
 #include "kernels/tree/types.h"
 
+// The bits that a CPU must report for a set of kernels to run on it.
+typedef struct {
+    unsigned saved_state, leaf1_c, leaf7_b, leaf7_c, leaf7_1_a; // x86: XCR0, and CPUID's registers
+    unsigned long hwcap;                                        // Arm: AT_HWCAP
+} fk_cpu_needs;
+
+#define FK_X86_AVX2(more_state, more_leaf7_b)                                                      \
+    .saved_state = 0x06 | (more_state),                                                            \
+    .leaf1_c = bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C | bit_POPCNT,                            \
+    .leaf7_b = bit_AVX2 | bit_BMI | bit_BMI2 | (more_leaf7_b)
+
 // `buffer` is fk_buffer_bytes(d) of scratch; `scratch` is scratch_bytes(...) of it.
 typedef struct {
     const char *name;
+    fk_cpu_needs needs;
     int lanes, tile_centers, screen_speedup;
 
     void (*read_rows)(const fk_matrix *, fk_span, double *rows);

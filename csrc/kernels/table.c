@@ -9,10 +9,15 @@
 #include "kernels/sums/totals.h"
 #include "kernels/tree/boxes.h"
 
+_Static_assert(FK_PANEL_ROWS % PANEL_ROWS == 0 && FK_PAD % PANEL_ROWS == 0, "padding fits panels");
+_Static_assert(TILE_CENTERS % 4 == 0 && SURVIVOR_BATCH % TILE_CENTERS == 0, "tiles fit batches");
+_Static_assert(DOT_BUNDLE == 1 || (DOT_BUNDLE == 4 && LANES == 8), "center_step knows no other");
+
 extern const fk_pair_kernels FK_FOR_ISA(fk_pairs32), FK_FOR_ISA(fk_pairs64);
 
 const fk_kernels FK_FOR_ISA(fk_kernels) = {
     .name = FK_ISA_NAME,
+    .needs = {CPU_NEEDS},
     .lanes = LANES,
     .tile_centers = TILE_CENTERS,
     .screen_speedup = SCREEN_SPEEDUP,

@@ -3,59 +3,55 @@
 
 #include "runtime.h"
 
-extern const fk_kernels fk_kernels_generic, fk_kernels_avx2, fk_kernels_avx512, fk_kernels_neon;
+// CMake lists the instruction sets, best first. The last runs anywhere.
+#define FK_ISA(name) extern const fk_kernels fk_kernels_##name;
+#include "isas.h"
+#undef FK_ISA
+
+static const fk_kernels *const built[] = {
+#define FK_ISA(name) &fk_kernels_##name,
+#include "isas.h"
+    NULL};
 
 #if defined(__x86_64__)
 #include <cpuid.h>
 
-static bool has_all(unsigned found, unsigned wanted) { return (found & wanted) == wanted; }
-
-// Leaf 7 counts only if the operating system also saves the registers in `saved_state`.
-static bool has_x86(unsigned saved_state, unsigned leaf7_b, unsigned leaf7_c) {
-    unsigned a, b, c, d;
-    if (!__get_cpuid(1, &a, &b, &c, &d) ||
-        !has_all(c, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C | bit_POPCNT))
-        return false;
-    __asm__("xgetbv" : "=a"(a), "=d"(d) : "c"(0));
-    return has_all(a, saved_state) && __get_cpuid_count(7, 0, &a, &b, &c, &d) &&
-           has_all(b, bit_AVX2 | bit_BMI | bit_BMI2 | leaf7_b) && has_all(c, leaf7_c);
-}
-
-static int list_kernels(const fk_kernels **list) {
-    int count = 0;
-    if (has_x86(0xe6, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL, bit_AVX512VNNI))
-        list[count++] = &fk_kernels_avx512;
-    if (has_x86(0x06, 0, 0))
-        list[count++] = &fk_kernels_avx2;
-    return count;
+static fk_cpu_needs what_cpu_has(void) {
+    fk_cpu_needs has = {0};
+    unsigned a, b, c, d, last_subleaf = 0;
+    if (__get_cpuid(1, &a, &b, &has.leaf1_c, &d) && has.leaf1_c & bit_OSXSAVE)
+        __asm__("xgetbv" : "=a"(has.saved_state), "=d"(d) : "c"(0));
+    if (__get_cpuid_count(7, 0, &last_subleaf, &has.leaf7_b, &has.leaf7_c, &d) && last_subleaf > 0)
+        __get_cpuid_count(7, 1, &has.leaf7_1_a, &b, &c, &d);
+    return has;
 }
 #elif defined(__aarch64__) && defined(__linux__)
 #include <sys/auxv.h>
 
-static int list_kernels(const fk_kernels **list) {
-    list[0] = &fk_kernels_neon;
-    return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
-}
+static fk_cpu_needs what_cpu_has(void) { return (fk_cpu_needs){.hwcap = getauxval(AT_HWCAP)}; }
 #elif defined(__aarch64__) && defined(__APPLE__)
-static int list_kernels(const fk_kernels **list) {
-    list[0] = &fk_kernels_neon; // every Arm Mac has the dot product
-    return 1;
+static fk_cpu_needs what_cpu_has(void) {
+    return (fk_cpu_needs){.hwcap = 1 << 20}; // every Arm Mac has the dot product
 }
 #else
-static int list_kernels(const fk_kernels **list) {
-    (void)list;
-    return 0;
-}
+static fk_cpu_needs what_cpu_has(void) { return (fk_cpu_needs){0}; }
 #endif
 
-static const fk_kernels *selected = &fk_kernels_generic;
-
-static const fk_kernels *available(int index) {
-    const fk_kernels *list[3];
-    const int count = list_kernels(list);
-    list[count] = &fk_kernels_generic;
-    return index <= count ? list[index] : NULL;
+const fk_kernels *fk_kernels_for(fk_cpu_needs has, int index) {
+    for (const fk_kernels *const *set = built; *set; set++) {
+        const fk_cpu_needs needs = (*set)->needs;
+        const bool lacks = needs.saved_state & ~has.saved_state || needs.leaf1_c & ~has.leaf1_c ||
+                           needs.leaf7_b & ~has.leaf7_b || needs.leaf7_c & ~has.leaf7_c ||
+                           needs.leaf7_1_a & ~has.leaf7_1_a || needs.hwcap & ~has.hwcap;
+        if (!lacks && index-- == 0)
+            return *set;
+    }
+    return NULL;
 }
+
+static const fk_kernels *available(int index) { return fk_kernels_for(what_cpu_has(), index); }
+
+static const fk_kernels *selected = &fk_kernels_generic;
 
 bool fk_select_isa(const char *name) {
     const fk_kernels *kernels;

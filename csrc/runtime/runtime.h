@@ -7,6 +7,8 @@
 
 // The kernels chosen by fk_select_isa.
 const fk_kernels *fk_cpu(void);
+// The index-th set that runs on a CPU with these bits, best first, or NULL.
+const fk_kernels *fk_kernels_for(fk_cpu_needs has, int index);
 
 typedef void fk_task(void *context, int64_t task, int thread);
 

@@ -1,8 +1,16 @@
 // AVX-512 F, BW, DQ, VL and VNNI. See generic.h for what each name means.
 #pragma once
 
+#include <cpuid.h>
 #include <immintrin.h>
 
+#define LANES 16
+#include "vectors.h"
+
+#define CPU_NEEDS                                                                                  \
+    FK_X86_AVX2(0xe0, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL),                   \
+        .leaf7_c = bit_AVX512VNNI
+#define HAS_MASKED_STORE
 #define TILE_CENTERS 12
 #define DOT_ZERO_POINT 0
 #define SCREEN_SPEEDUP 4

@@ -1,6 +1,9 @@
 // Lane movement for 128-bit vectors, in plain C. The generic and NEON targets share it.
 #pragma once
 
+#define LANES 4
+#include "vectors.h"
+
 // The first `count` bytes at `from`, then zeros. Nothing past them is read.
 INLINE vint load_bytes(const void *from, int64_t count) {
     vint v = {0};

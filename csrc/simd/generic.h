@@ -5,6 +5,7 @@
 
 #include "four_lanes.h"
 
+#define CPU_NEEDS 0      // the fields of a fk_cpu_needs
 #define TILE_CENTERS 4   // centres in a register tile, a multiple of 4
 #define DOT_ZERO_POINT 0 // what dot4 subtracts from each row byte
 #define SCREEN_SPEEDUP 1 // products per cycle of dot4 over those of vfma

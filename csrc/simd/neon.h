@@ -5,6 +5,7 @@
 
 #include "four_lanes.h"
 
+#define CPU_NEEDS .hwcap = 1 << 20 // HWCAP_ASIMDDP
 #define TILE_CENTERS 8
 #define DOT_ZERO_POINT 128 // sdot needs both sides signed
 #define SCREEN_SPEEDUP 4

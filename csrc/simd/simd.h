@@ -1,60 +1,12 @@
-// Vector types, and the few operations that C's vector extensions lack.
+// The few operations that C's vector extensions lack.
 //
 // Each instruction set's header defines the same names; generic.h says what they mean. A mask is
-// an integer with one bit per lane.
+// an integer with one bit per lane. To add a set, write its header and name it in CMakeLists.txt.
 #pragma once
 
-#include <stdint.h>
-#include <string.h>
+#include FK_ISA_HEADER
 
-#define INLINE static inline __attribute__((always_inline))
-#define UNROLL _Pragma("GCC unroll 16")
-
-#if defined(FK_ISA_AVX512)
-#define LANES 16
-#elif defined(FK_ISA_AVX2)
-#define LANES 8
-#else
-#define LANES 4
-#endif
-#define VECTOR_BYTES (4 * LANES)
-#define DOUBLE_LANES (LANES / 2)
-#define ALL_LANES ((1u << LANES) - 1)
-
-typedef float vfloat __attribute__((vector_size(VECTOR_BYTES)));
-typedef int32_t vint __attribute__((vector_size(VECTOR_BYTES)));
-typedef uint32_t vuint __attribute__((vector_size(VECTOR_BYTES)));
-typedef double vdouble __attribute__((vector_size(VECTOR_BYTES)));
-typedef int64_t vlong __attribute__((vector_size(VECTOR_BYTES)));
-
-INLINE vfloat splat(float x) { return x - (vfloat){0}; }
-INLINE vint splat_int(int32_t x) { return x + (vint){0}; }
-INLINE vdouble splat_double(double x) { return x - (vdouble){0}; }
-
-INLINE vint load_vector(const void *from) {
-    vint v;
-    memcpy(&v, from, sizeof v);
-    return v;
-}
-
-INLINE void store_vector(void *to, vint v) { memcpy(to, &v, sizeof v); }
-
-INLINE vint lane_numbers(void) {
-    static const int32_t numbers[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    return load_vector(numbers);
-}
-
-#if defined(FK_ISA_AVX512)
-#include "avx512.h"
-#elif defined(FK_ISA_AVX2)
-#include "avx2.h"
-#elif defined(FK_ISA_NEON)
-#include "neon.h"
-#else
-#include "generic.h"
-#endif
-
-#ifndef FK_ISA_AVX512
+#ifndef HAS_MASKED_STORE
 INLINE void store_bytes(void *to, vint v, int64_t count) {
     if (count == VECTOR_BYTES)
         store_vector(to, v);
