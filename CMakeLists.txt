@@ -68,15 +68,22 @@ if(SKBUILD)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
   add_custom_command(
     OUTPUT _core.c
-    COMMAND Python::Interpreter -m cython ${PROJECT_SOURCE_DIR}/src/fastkm/_core.pyx -o _core.c
-    DEPENDS src/fastkm/_core.pyx src/fastkm/_engine.pxd)
+    COMMAND Python::Interpreter -m cython ${PROJECT_SOURCE_DIR}/src/fastkm/_engine/_core.pyx -o _core.c
+    DEPENDS src/fastkm/_engine/_core.pyx src/fastkm/_engine/header.pxd)
   if(SKBUILD_SABI_VERSION)
     set(abi USE_SABI ${SKBUILD_SABI_VERSION})
   endif()
   python_add_library(_core MODULE WITH_SOABI ${abi} _core.c)
   target_link_libraries(_core PRIVATE engine)
-  install(TARGETS _core DESTINATION fastkm)
+  install(TARGETS _core DESTINATION fastkm/_engine)
 else()
-  add_executable(check_engine tests/c/check_engine.c)
-  target_link_libraries(check_engine PRIVATE engine settings $<$<NOT:$<PLATFORM_ID:Windows>>:m>)
+  target_compile_options(settings INTERFACE -UNDEBUG) # the kernels' assertions
+  enable_testing()
+  foreach(checker engine kernels)
+    file(GLOB parts CONFIGURE_DEPENDS tests/c/${checker}/*.c)
+    add_executable(check_${checker} tests/c/problem.c ${parts})
+    target_include_directories(check_${checker} PRIVATE tests/c)
+    target_link_libraries(check_${checker} PRIVATE engine settings $<$<NOT:$<PLATFORM_ID:Windows>>:m>)
+    add_test(${checker} check_${checker})
+  endforeach()
 endif()

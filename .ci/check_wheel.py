@@ -8,11 +8,11 @@ from importlib.metadata import files
 import numpy as np
 
 import fastkm
-from fastkm import _core
+from fastkm import _engine
 
 WIDEST = {"x86_64": "avx2", "AMD64": "avx2", "aarch64": "neon", "arm64": "neon"}
 
-assert WIDEST[platform.machine()] in _core.available_isas(), _core.available_isas()
+assert WIDEST[platform.machine()] in _engine.available_isas(), _engine.available_isas()
 assert not [file for file in files("fastkm") or () if file.suffix in (".gz", ".c", ".pyx")]
 
 X = np.random.default_rng(0).random((20_000, 100), np.float32)
@@ -24,8 +24,8 @@ assert others > 0.1 * (time.thread_time() - caller), "no other thread did any wo
 nearest = ((X[:500, None] - expected.centers) ** 2).sum(axis=2).argmin(axis=1)
 assert (expected.labels[:500] == nearest).all()
 print(fastkm.info(), sys.version.split()[0], "NumPy", np.__version__)
-for isa in _core.available_isas():
-    _core.select_isa(isa)
+for isa in _engine.available_isas():
+    _engine.select_isa(isa)
     result = fastkm.fit(X, 500, init=expected.centers, max_iter=0)
     assert (result.labels == expected.labels).all(), isa
 

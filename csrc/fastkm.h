@@ -1,11 +1,12 @@
 // The fastkm engine: exact nearest centres, exact cluster sums, and the pieces built on them.
 //
 // Ownership. The caller owns every array, and keeps it alive while an object that was given it
-// lives. Each `*_create` has a `*_destroy`, which accepts NULL. Nothing here prints or aborts.
-// Centres are row-major float64. Weights are finite and non-negative, or NULL for all ones.
-// A cluster's *mass* is its weight or, under `cosine`, the length of its rows' weighted sum.
+// lives; the arrays that a run fills are its own until then. Each `*_create` has a `*_destroy`,
+// which accepts NULL. Nothing here prints or aborts. Centres are row-major float64. Weights are
+// finite and non-negative, or NULL for all ones. A cluster's *mass* is its weight or, under
+// `cosine`, the length of its rows' weighted sum.
 //
-// Threads. A fk_model may be used by many callers at once; a fk_rows and its shards by one.
+// Threads. A fk_model may be used by many callers at once; a fk_rows and its runs by one.
 // No result depends on the number of threads.
 #pragma once
 
@@ -22,9 +23,32 @@ typedef enum {
     FK_INTERRUPTED,
 } fk_status;
 
-typedef enum { FK_FLOAT64, FK_FLOAT32, FK_FLOAT16, FK_UINT8 } fk_element;
+// The types of element that are read in place: NumPy's name, bytes, and the bits of the fraction.
+// Whole numbers have none. Each has a loader in kernels/rows/load.h, and is exact in float64.
+#define FK_ELEMENTS(X, ...)                                                                        \
+    X(FK_FLOAT64, "float64", 8, 52, __VA_ARGS__)                                                   \
+    X(FK_FLOAT32, "float32", 4, 23, __VA_ARGS__)                                                   \
+    X(FK_FLOAT16, "float16", 2, 10, __VA_ARGS__)                                                   \
+    X(FK_BFLOAT16, "bfloat16", 2, 7, __VA_ARGS__)                                                  \
+    X(FK_UINT8, "uint8", 1, 0, __VA_ARGS__)                                                        \
+    X(FK_INT8, "int8", 1, 0, __VA_ARGS__)
 
-// The first filter. The answers are the same; tests force each one.
+#define FK_AS_CONSTANT(constant, ...) constant,
+typedef enum { FK_ELEMENTS(FK_AS_CONSTANT, ) FK_ELEMENT_COUNT } fk_element;
+
+typedef struct {
+    const char *name;
+    int bytes, fraction_bits;
+} fk_element_facts;
+
+#define FK_AS_FACTS(constant, name, bytes, fraction_bits, ...) {name, bytes, fraction_bits},
+static inline fk_element_facts fk_facts_of(fk_element type) {
+    static const fk_element_facts facts[] = {FK_ELEMENTS(FK_AS_FACTS, )};
+    return facts[type];
+}
+
+// The first filter. The answers are the same; tests force each one. Boxes need rows of up to four
+// columns, and serve only runs.
 typedef enum { FK_AUTO, FK_FLOAT_TILE, FK_BYTE_SCREEN, FK_BOXES } fk_method;
 
 typedef struct {
@@ -52,6 +76,27 @@ const char *fk_available_isa(int index);
 const char *fk_thread_runtime(void);
 int fk_default_threads(void);
 
+// What the whole process has done, so that tests can see each filter and shortcut at work.
+#define FK_COUNTS(X)                                                                               \
+    X(float_pairs)   /* of a row and a centre, through the float tile */                           \
+    X(screen_pairs)  /* through the screen */                                                      \
+    X(box_pairs)     /* through a leaf of a tree */                                                \
+    X(refined_pairs) /* measured in float64 after a filter */                                      \
+    X(ordered_pairs) /* measured again, in column order */                                         \
+    X(searched_rows) /* that bounds or boxes did not settle */                                     \
+    X(encoded_rows)  /* given 8-bit codes */                                                       \
+    X(encoded_centers)                                                                             \
+    X(summed_rows) /* added to totals, or moved between them */                                    \
+    X(searched_trees)                                                                              \
+    X(regroupings)                                                                                 \
+    X(screens_given_up)
+
+#define FK_AS_COUNT(name) FK_COUNT_##name,
+typedef enum { FK_COUNTS(FK_AS_COUNT) FK_COUNT_KINDS } fk_count_kind;
+
+const char *fk_count_name(fk_count_kind kind);
+int64_t fk_count_of(fk_count_kind kind);
+
 // ---- Exact sums ----
 
 // Every term is at most `largest` in magnitude, and a multiple of `quantum`, a power of two.
@@ -59,27 +104,29 @@ typedef struct {
     double largest, quantum;
 } fk_range;
 
-// How sums are split into limbs. Totals on one grid add exactly, as plain float64 arrays.
+// How sums are split into limbs. Totals of one format add exactly, as plain float64 arrays.
+//
+// One cluster's totals are `width` values: each value limb's columns, `limb_stride` apart; the
+// weight limbs from `weights_at`; and at `count_at`, the number of its rows of positive weight.
 typedef struct {
-    int64_t d;
-    int64_t width; // float64 values per cluster; the last counts its rows of positive weight
+    int64_t d, width, limb_stride, weights_at, count_at;
     int bits, value_top, value_limbs, weight_top, weight_limbs;
     bool weighted;
-} fk_grid;
+} fk_sum_format;
 
 fk_range fk_weight_range(const double *weights, int64_t n);
 
 // `weights` is NULL for unweighted rows.
-fk_grid fk_grid_for(int64_t n, int64_t d, fk_range values, const fk_range *weights);
+fk_sum_format fk_sum_format_for(int64_t n, int64_t d, fk_range values, const fk_range *weights);
 
 // For each value limb and each weight limb, the number that rounds to its quantum when added and
 // then subtracted.
-void fk_grid_rounders(const fk_grid *grid, double *values, double *weights);
+void fk_sum_rounders(const fk_sum_format *format, double *values, double *weights);
 
 // Moves each row from one cluster's totals to another's. A `from` of -1 only adds.
-fk_status fk_move_rows(const fk_grid *grid, double *totals, int64_t k, const fk_matrix *matrix,
-                       const double *weights, const int32_t *from, const int32_t *to,
-                       fk_team *team);
+fk_status fk_move_rows(const fk_sum_format *format, double *totals, int64_t k,
+                       const fk_matrix *matrix, const double *weights, const int32_t *from,
+                       const int32_t *to, fk_team *team);
 
 // What an update did: its squared shifts added plainly and by weight, and the clusters left empty.
 typedef struct {
@@ -89,7 +136,7 @@ typedef struct {
 
 // Each cluster's mean (made a unit vector under `cosine`) and weight. An empty cluster keeps its
 // previous centre.
-fk_status fk_means(const fk_grid *grid, const double *totals, int64_t k, bool cosine,
+fk_status fk_means(const fk_sum_format *format, const double *totals, int64_t k, bool cosine,
                    const double *previous, fk_team *team, double *centers, double *weights,
                    fk_update *update);
 
@@ -110,7 +157,7 @@ fk_status fk_seed(const fk_rows *rows, int64_t count, int trials, uint64_t seed,
 
 // Some rows in k clusters, and the two halves of each cluster.
 typedef struct {
-    const int64_t *rows;
+    const int64_t *indices;
     const int32_t *labels;
     int64_t count, k;
     const double *centers;
@@ -135,33 +182,46 @@ typedef struct {
 fk_status fk_transfer_rows(const fk_rows *rows, const fk_partition *partition, double tolerance,
                            fk_team *team, double *inertia);
 
-// ---- Lloyd steps on one shard of rows ----
+// ---- Runs: Lloyd steps on prepared rows ----
 
-typedef struct fk_shard fk_shard;
+typedef struct fk_run fk_run;
 
-// `labels` (n) holds earlier labels or -1; `totals` (k x grid.width) holds zeros. Each step keeps
-// both up to date. `groups` is the number of lower bounds per row, or 0 to let the engine choose.
-fk_status fk_shard_create(fk_rows *rows, int64_t k, const fk_grid *grid, int64_t groups,
-                          int threads, int32_t *labels, double *totals, fk_shard **shard);
-void fk_shard_destroy(fk_shard *shard);
+// Each step keeps these up to date.
+typedef struct {
+    int64_t k;
+    double *centers; // a copy of the last step's
+    int32_t *labels; // at first, earlier labels or -1
+    double *totals;  // k x format.width; at first, zeros
+} fk_run_state;
 
-// Assigns every row, and counts those of positive weight whose label changed. `previous` is the
-// last step's centres, or NULL at the first. After a failure, only destroy the shard.
-fk_status fk_shard_step(fk_shard *shard, const double *centers, const double *previous,
-                        fk_team *team, int64_t *changed);
+// `groups` is the number of lower bounds per row, or 0 to let the engine choose.
+fk_status fk_run_create(fk_rows *rows, const fk_sum_format *format, fk_run_state state,
+                        int64_t groups, int threads, fk_run **run);
+void fk_run_destroy(fk_run *run);
+
+// Assigns every row, and counts those of positive weight whose label changed. After a failure,
+// only destroy the run.
+fk_status fk_run_step(fk_run *run, const double *centers, fk_team *team, int64_t *changed);
+
+// ---- Mini-batches ----
+
+typedef struct fk_batcher fk_batcher;
+
+fk_status fk_batcher_create(const fk_rows *rows, int64_t k, int threads, fk_batcher **batcher);
+void fk_batcher_destroy(fk_batcher *batcher);
 
 typedef struct {
-    const int64_t *rows;
+    const int64_t *indices;
     int64_t count;
     const double *centers;
     double prior;         // the weight of each centre in its own next mean
+    int32_t *labels;      // out, for each row listed; it must hold labels or zeros
     double *next_centers; // out
     double *masses;       // out, unless NULL: with the prior
 } fk_batch;
 
-// A mini-batch step: labels[i] becomes that of the i-th row listed.
-// A shard runs batches or steps, never both. For batches, its grid and totals may be NULL.
-fk_status fk_shard_batch(fk_shard *shard, const fk_batch *batch, fk_team *team);
+// Labels the listed rows, and moves the centres toward them. There are no bounds or exact sums.
+fk_status fk_batcher_step(fk_batcher *batcher, const fk_batch *batch, fk_team *team);
 
 // ---- Fixed centres ----
 

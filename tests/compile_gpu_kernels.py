@@ -6,7 +6,7 @@ import triton
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
-from fastkm.backends import _gpu_rows, gpu
+from fastkm._shards.gpu import matrix, rows
 
 POINTERS = {
     torch.float64: "*fp64",
@@ -38,13 +38,11 @@ def compile_launch(kernel, programs, *arguments, **constants):
     print(kernel.__name__)
 
 
-_gpu_rows.launch = gpu.launch = compile_launch
-_gpu_rows.DeviceRows.empty = lambda self, shape, dtype: torch.ones(shape, dtype=dtype)
+matrix.launch = rows.launch = compile_launch
+matrix.DeviceMatrix.empty = lambda self, shape, dtype: torch.ones(shape, dtype=dtype)
 for dtype, d, k, weights, unit in [
     (torch.float32, 784, 256, None, False),
     (torch.bfloat16, 3, 10, np.full(300, 0.3), True),
 ]:
-    shard = gpu.GpuShard(torch.ones(300, d, dtype=dtype), weights, unit, 1, None, False)
-    shard.begin(k)
-    shard.step(np.ones((k, d)))
-    shard.inertia()
+    there = rows.GpuRows(torch.ones(300, d, dtype=dtype), weights, unit, 1, None, False)
+    there.start(np.ones((k, d))).inertia()

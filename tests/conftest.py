@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from fastkm import _core
+from fastkm import _engine
 from fastkm.cli import main
 from fastkm.io import read_idx
 
@@ -42,22 +42,38 @@ def blobs():
     return centers + np.random.default_rng(0).normal(0, 0.1, (900, 2))
 
 
-@pytest.fixture(params=_core.available_isas())
+@pytest.fixture(params=_engine.available_isas())
 def isa(request):
-    before = _core.isa()
-    _core.select_isa(request.param)
+    before = _engine.isa()
+    _engine.select_isa(request.param)
     yield request.param
-    _core.select_isa(before)
+    _engine.select_isa(before)
 
 
-@pytest.fixture(
-    params=[("float", 1), ("float", 5), ("screen", 1), ("screen", 5), ("boxes", 0)], ids=str
-)
+TILES = [("float", 1), ("float", 5), ("screen", 1), ("screen", 5)]
+SIGNS = {"float": "float_pairs", "screen": "screen_pairs", "boxes": "searched_trees"}
+
+
+def forcing(method, groups):
+    _engine.force_method(method, groups)
+    with _engine.counting() as counts:
+        yield
+    _engine.force_method("auto", 0)
+    assert counts[SIGNS[method]], f"{method} was forced, but never ran"
+
+
+@pytest.fixture(params=TILES, ids=str)
+def tiles(request, isa):
+    """Each instruction set, with each tile, with one and with several bounds per row."""
+    yield from forcing(*request.param)
+
+
+@pytest.fixture(params=[*TILES, ("boxes", 0)], ids=str)
 def engine(request, isa):
-    """Each instruction set, with each first filter, with one and with several bounds per row."""
-    _core.force_method(*request.param)
-    yield
-    _core.force_method("auto", 0)
+    """Boxes too, for a test that has some rows of up to four columns."""
+    if request.param[0] == "boxes" and request.node.callspec.params.get("d", 1) > 4:
+        pytest.skip("boxes take up to four columns")
+    yield from forcing(*request.param)
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import fastkm
-import fastkm.backends.dask
+import fastkm._shards.dask.rows
 
 from .oracles import clustered
 
@@ -51,7 +51,7 @@ def test_the_same_steps_with_weights_and_empty_clusters(client, empty, metric):
 
 def test_the_default_start_takes_only_a_sample(client, monkeypatch):
     large = da.random.default_rng(0).normal(size=(400_000, 5), chunks=(50_000, 5)).persist()
-    shard, copied = fastkm.backends.dask.DaskShard, []
+    shard, copied = fastkm._shards.dask.rows.DaskRows, []
     copy_rows = shard._copy_rows
     monkeypatch.setattr(shard, "_copy_rows", lambda s, i: copied.append(len(i)) or copy_rows(s, i))
     assert_same(fastkm.fit(large, 8), fastkm.fit(large.compute(), 8))
@@ -83,11 +83,11 @@ def test_bytes_per_step_do_not_grow_with_n(client):
 
     def per_step(n, blocks):
         array = da.random.default_rng(0).random((n, 64), chunks=(n // blocks, 64)).persist()
-        rows = fastkm.backends.backend_for(array).prepare(array, None, False, None, None)
-        rows.begin(200)
+        rows = fastkm._shards.backends.backend_for(array).prepare(array, None, False, None, None)
         centers, marks = rows.take(np.arange(200)), []
+        run = rows.start(centers)
         for step in range(7):
-            rows.step(centers + step / 1000)
+            run.step(centers + step / 1000)
             marks.append(loopback_bytes())
         return np.diff(marks).min()
 

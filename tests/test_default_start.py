@@ -110,13 +110,13 @@ def test_the_same_bits_by_every_method_type_and_layout(engine, metric, n, d, k):
 
 @pytest.mark.parametrize(("n", "d", "most_values"), [(40, 5000, 40 * 40), (30_000, 6, 1100 * 6)])
 def test_breaths_work_on_a_small_stand_in(monkeypatch, n, d, most_values):
-    sizes, breathe = [], fastkm._auto.breathe
+    sizes, breathe = [], fastkm._starts.auto.breathe
 
     def watched(rows, *rest):
         sizes.append(rows.matrix.size)
         return breathe(rows, *rest)
 
-    monkeypatch.setattr(fastkm._auto, "breathe", watched)
+    monkeypatch.setattr(fastkm._starts.auto, "breathe", watched)
     fastkm.fit(np.random.default_rng(0).random((n, d)), 5)
     assert 0 < max(sizes) <= most_values
 

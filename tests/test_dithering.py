@@ -6,7 +6,7 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 import fastkm
-from fastkm import _core
+from fastkm import _engine
 
 from .test_image import shown
 
@@ -28,9 +28,9 @@ def plain_dithering(pixels, palette, channels, strength, mean_error):
     shares = F(strength) * np.where(steps, 1 / (1 + steps / (50 * F(mean_error + 1))), F(0.85))
     height, width = steps.shape
     labels = np.empty((height, width), int)
-    for first in range(0, height, _core.BAND_ROWS):
+    for first in range(0, height, _engine.BAND_ROWS):
         errors = np.zeros((height + 1, width + 2, channels), F)
-        for y in range(max(0, first - _core.LEAD_ROWS), min(height, first + _core.BAND_ROWS)):
+        for y in range(max(0, first - _engine.LEAD_ROWS), min(height, first + _engine.BAND_ROWS)):
             for x, color in enumerate(colors[y]):
                 left, middle, right = errors[y, x : x + 3]
                 owed = 3 / 16 * right + 5 / 16 * middle + 1 / 16 * left + 7 / 16 * errors[y + 1, x]
@@ -70,7 +70,7 @@ def test_every_pixel_is_the_plain_loops(isa, height, width, k, channels, strengt
     pixels[2:9, 3:20], pixels[12:, :9] = palette[-1], pixels[0, 0]
     expected = plain_dithering(pixels, palette, channels, strength, 900)
     for threads in (1, 3):
-        found = _core.dither(pixels, 0, height, palette, channels, strength, 900, threads)
+        found = _engine.dither(pixels, 0, height, palette, channels, strength, 900, threads)
         np.testing.assert_array_equal(found.reshape(height, width), expected)
 
 

@@ -100,8 +100,8 @@ def test_a_callback_owns_its_labels_and_weights_may_have_gradients(blobs):
 
 def test_the_start_draws_the_cpus_sample():
     X = clustered(np.random.default_rng(0), 300, 3)
-    importance = fastkm._shard.Importance(5, X[:4], 1.0)
-    on_gpu = fastkm.backends.backend_for(X, "cuda").prepare(X, None, False, None, None)
+    importance = fastkm._shards.protocol.Importance(5, X[:4], 1.0)
+    on_gpu = fastkm._shards.backends.backend_for(X, "cuda").prepare(X, None, False, None, None)
     drawn = [rows.draw(20, importance).indices for rows in (on_gpu, fastkm._fit.prepare(X))]
     np.testing.assert_array_equal(*drawn)
 

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
 
-from fastkm import _core
-from fastkm._breath import cells
-from fastkm._fit import prepare
-from fastkm._settle import hartigan
-from fastkm._swap import survey
+from fastkm import _engine
+from fastkm._shards.local import prepare
+from fastkm._solvers.batches import hartigan
+from fastkm._starts.breath import cells
+from fastkm._starts.swap import survey
 
 from .oracles import cheapest_moves, clustered
 
@@ -24,7 +24,7 @@ def scatter(X, weights, metric="euclidean"):
 
 @pytest.mark.parametrize(("d", "offset"), [(3, 0), (70, 0), (70, 1e6)])
 @pytest.mark.parametrize("weighted", [False, True])
-def test_hartigan_leaves_no_move_that_pays(engine, d, offset, weighted):
+def test_hartigan_leaves_no_move_that_pays(tiles, d, offset, weighted):
     rng = np.random.default_rng(d)
     X = clustered(rng, 1300, d) + offset
     weights = rng.lognormal(size=len(X)) if weighted else np.ones(len(X))
@@ -42,7 +42,7 @@ def test_hartigan_makes_the_move_that_lloyd_misses():
     assert hartigan(rows, np.array([[1.0], [3.5]]), 0).labels.tolist() == [0, 1, 1]
 
 
-def test_hartigan_sees_gains_below_float32_rounding(engine):
+def test_hartigan_sees_gains_below_float32_rounding(tiles):
     """The middle row gains by leaving a heavy cluster, which holds it by a relative 1e-9."""
     for seed in range(40):
         weight = np.random.default_rng(seed).uniform(0.01, 0.2)
@@ -50,7 +50,7 @@ def test_hartigan_sees_gains_below_float32_rounding(engine):
         X = np.array([[-1.0], [0.0], [far]])
         rows, labels = prepare(X, sample_weight=[weight, 1, 1 / weight]), np.int32([0, 0, 1])
         centers, masses = np.array([[-weight / (1 + weight)], [far]]), [1 + weight, 1 / weight]
-        rows.rows.transfer(labels, centers, np.array(masses), 0, 1)
+        rows.transfer(labels, centers, np.array(masses), 0)
         assert labels.tolist() == [0, 1, 1]
 
 
@@ -87,16 +87,16 @@ def test_points_of_equal_weight_merge_the_cheapest_pair_first(seed):
     points = np.random.default_rng(seed).normal(size=(12, 4))
     a, b = min(combinations(range(12), 2), key=lambda pair: pdist(points[list(pair)])[0])
     expected = [*np.delete(points, [a, b], 0), (points[a] + points[b]) / 2]
-    assert _core.merge_costs(points, np.ones(12), 1).min() == pytest.approx(
+    assert _engine.merge_costs(points, np.ones(12), 1).min() == pytest.approx(
         pdist(points).min() ** 2 / 2
     )
-    _core.merge(points, np.ones(12), 11, False, 1)
+    _engine.merge(points, np.ones(12), 11, False, 1)
     np.testing.assert_allclose(np.unique(points[:11], axis=0), np.unique(expected, axis=0))
 
 
 def test_light_points_join_each_other_before_a_nearer_heavy_one():
     points, weights = np.array([[0.0, 0], [1, 0.6], [1, -0.6]]), np.array([100.0, 1, 1])
-    _core.merge(points, weights, 2, False, 1)
+    _engine.merge(points, weights, 2, False, 1)
     assert (points[:2].tolist(), weights[:2].tolist()) == ([[0, 0], [1, 0]], [100, 2])
 
 
@@ -119,4 +119,4 @@ def test_flattened_rows_keep_their_distances(outlier):
     X = np.random.default_rng(0).normal(1e4, 1, (30, 3000))
     X[0] *= outlier
     X[7] = X[8]
-    np.testing.assert_allclose(pdist(_core.flatten(X, False, 2)), pdist(X), 1e-9)
+    np.testing.assert_allclose(pdist(_engine.flatten(X, False, 2)), pdist(X), 1e-9)

@@ -14,7 +14,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 import fastkm
-from fastkm import _machine
+from fastkm._base import machine
 
 from .oracles import assert_same_bits, clustered
 
@@ -68,11 +68,11 @@ def test_a_containers_limits(tmp_path, monkeypatch, files, cpus):
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    monkeypatch.setattr(_machine, "_ROOT", tmp_path)
-    monkeypatch.setattr(fastkm._core, "default_threads", lambda: 64)
+    monkeypatch.setattr(machine, "_ROOT", tmp_path)
+    monkeypatch.setattr("fastkm._engine._core.default_threads", lambda: 64)
     assert fastkm.info()["threads"] == cpus
     if os.name == "posix":
-        assert _machine.memory_budget(None, 10**7, 100) == 480_000_000
+        assert machine.memory_budget(None, 10**7, 100) == 480_000_000
 
 
 @linux
@@ -185,7 +185,7 @@ def test_any_allocation_may_fail():
 )
 @pytest.mark.parametrize(("cpu", "isa"), [("Nehalem", "generic"), ("Haswell", "avx2")])
 def test_an_old_cpu(cpu, isa):
-    code = "print(fastkm._core.isa(), fastkm.fit(X[:300], 5).inertia)"
+    code = "print(fastkm._engine.isa(), fastkm.fit(X[:300], 5).inertia)"
     emulated = output(code, prefix=["qemu-x86_64", "-cpu", cpu], OPENBLAS_CORETYPE=cpu)
     assert emulated == [isa, output(code)[1]]
 

@@ -25,7 +25,7 @@ def test_awkward_shapes(engine, dtype):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-def test_mnist_rows(engine, digits, dtype):
+def test_mnist_rows(tiles, digits, dtype):
     X = digits[:150] if dtype == np.uint8 else (digits[:150] / 255).astype(dtype)
     assert_takes_reference_steps(X, X[:14])
 
@@ -35,7 +35,11 @@ def test_mnist_rows(engine, digits, dtype):
 def test_random_problems_with_weights_and_empty_clusters(engine, empty, metric):
     rng = np.random.default_rng(2)
     for trial in range(12):
-        n, d, k = rng.integers(60, 140), rng.integers(2, 20), rng.integers(2, 30)
+        n, d, k = (
+            rng.integers(60, 140),
+            rng.integers(2, 20 if trial % 2 else 5),
+            rng.integers(2, 30),
+        )
         X = clustered(rng, n, d, DTYPES[trial % 4])
         X[:10] = X[10:20]
         init = X[rng.integers(n, size=k)] * rng.choice([1.0, 1.0, -30.0], (k, 1))
@@ -46,8 +50,9 @@ def test_random_problems_with_weights_and_empty_clusters(engine, empty, metric):
         )
 
 
-def test_exact_ties_go_to_the_lowest_index(engine):
-    X = np.random.default_rng(3).integers(0, 3, (300, 5)).astype(np.uint8)
+@pytest.mark.parametrize("d", [4, 5])
+def test_exact_ties_go_to_the_lowest_index(engine, d):
+    X = np.random.default_rng(3).integers(0, 3, (300, d)).astype(np.uint8)
     assert_exact(assert_takes_reference_steps(X, X[:40]), X)
 
 
@@ -68,7 +73,7 @@ def test_a_box_that_is_one_point_on_the_boundary(engine):
         assert_exact(fastkm.fit(X, 2, init=centers, max_iter=0), X)
 
 
-def test_column_order_decides_between_permuted_centres(engine):
+def test_column_order_decides_between_permuted_centres(tiles):
     rng = np.random.default_rng(4)
     centers = rng.permuted(np.tile(rng.normal(size=70), (20, 1)), axis=1)
     X = np.repeat(rng.normal(size=(200, 1)), 70, axis=1)  # equally far from all, but for rounding
@@ -85,7 +90,7 @@ def test_bounds_keep_every_step_exact(engine, n, d, k):
 
 
 @pytest.mark.parametrize("d", [12, 70])
-def test_regrouping_as_centres_come_to_rest(engine, d):
+def test_regrouping_as_centres_come_to_rest(tiles, d):
     X = np.random.default_rng(d).standard_t(3, (1500, d)).astype(np.float32)
     steps = []
     fastkm.fit(X, 180, init="first", tol=0, callback=steps.append)
@@ -97,7 +102,7 @@ def test_regrouping_as_centres_come_to_rest(engine, d):
 
 
 @pytest.mark.parametrize("d", [16, 48, 75, 256, 500])
-def test_heavy_tails_on_the_boundary(engine, d):
+def test_heavy_tails_on_the_boundary(tiles, d):
     rng = np.random.default_rng(d)
     centers = rng.standard_t(1.5, (30, d))
     a, b = centers[rng.integers(30, size=(2, 600))]
@@ -105,7 +110,7 @@ def test_heavy_tails_on_the_boundary(engine, d):
     assert_exact(fastkm.fit(X, 30, init=centers, max_iter=0), X)
 
 
-def test_extreme_codes_do_not_overflow_the_dot_product(engine):
+def test_extreme_codes_do_not_overflow_the_dot_product(tiles):
     rng = np.random.default_rng(7)
     X = np.repeat(rng.integers(0, 2, (900, 8), np.uint8) * 255, 16, axis=1)
     assert_exact(fastkm.fit(X, 40, init=X[:40] + rng.random((40, 128)), max_iter=0), X)
@@ -134,5 +139,5 @@ def default_fit(digits):
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.float64])
-def test_a_seed_gives_the_same_bits_on_every_engine_and_type(default_fit, engine, digits, dtype):
+def test_a_seed_gives_the_same_bits_on_every_engine_and_type(default_fit, tiles, digits, dtype):
     assert_same_bits(fastkm.fit(digits[:1500].astype(dtype), 20, max_iter=10), default_fit)

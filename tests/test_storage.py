@@ -1,6 +1,8 @@
+import pickle
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import fastkm
@@ -63,3 +65,27 @@ def test_a_newer_or_foreign_file(tmp_path, change, cause):
         np.savez(tmp_path / "m.npz", **(dict(fields) | change))
     with pytest.raises(ValueError, match=cause):
         fastkm.load(tmp_path / "m.npz")
+
+
+def test_pickles_of_the_first_release():
+    saved = pickle.loads((Path(__file__).parent / "data/pickles-0.1.0.pkl").read_bytes())
+    X, model, result, sweep = (saved[name] for name in ("X", "KMeans", "Clustering", "Sweep"))
+    frame = pd.DataFrame(X, columns=["x", "y"])
+    assert result.predict(frame[["y", "x"]]).tolist() == np.repeat([1, 2, 0], 10).tolist()
+    np.testing.assert_allclose(result.original_centers[1], X[:10].mean(axis=0))
+    np.testing.assert_array_equal(model.predict(frame), model.labels_)
+    assert model.score(frame) == pytest.approx(-model.inertia_)
+    assert model.get_feature_names_out().tolist() == ["kmeans0", "kmeans1", "kmeans2"]
+    assert (sweep.best_k, sweep.elbow, sweep.to_frame()["nmi"][3]) == (3, 3, 1)
+    assert "2.819462" in str(sweep)
+    np.testing.assert_array_equal(
+        sweep.fits[3].predict(result.scaling.apply(X)), sweep.fits[3].labels
+    )
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_a_comparison_pickles(blobs, metric):
+    before = fastkm.compare(blobs[::9] + 1, 3, truth=np.arange(100) // 34, metric=metric)
+    after = pickle.loads(pickle.dumps(before))
+    assert str(after) == str(before)
+    assert str(after.sweep("ward", [2, 5])) == str(before.sweep("ward", [2, 5]))

@@ -62,13 +62,12 @@ static void nudge_center(void *context, int64_t cluster, int thread) {
     memcpy(job->batch->next_centers + cluster * d, center, (size_t)(8 * d));
 }
 
-fk_status fk_nudge_centers(const fk_rows *rows, int64_t k, const fk_batch *batch,
-                           const int32_t *labels, fk_team *team) {
+fk_status fk_nudge_centers(const fk_rows *rows, int64_t k, const fk_batch *batch, fk_team *team) {
     const int64_t d = rows->source.matrix.d;
-    const fk_span span = {batch->rows, 0, batch->count};
+    const fk_span span = {batch->indices, 0, batch->count};
     const int threads = fk_threads_for(team, fk_read_cost(batch->count + 2 * k, d));
     fk_arena arena = {0};
-    nudging job = {sort_by_label(&arena, rows, span, labels, k), batch,
+    nudging job = {sort_by_label(&arena, rows, span, batch->labels, k), batch,
                    fk_allocate(&arena, batch->count, sizeof(double))};
     job.sorted.scratch =
         fk_allocate_scratch(&arena, threads, 8 * (1 + FK_BUNCH) * fk_round_up(d, FK_PAD));
@@ -109,7 +108,7 @@ fk_status fk_bisect(const fk_rows *rows, const fk_survey *survey, fk_team *team)
     const int64_t d = rows->source.matrix.d;
     const int threads = fk_threads_for(team, 4 * fk_read_cost(survey->count, d));
     fk_arena arena = {0};
-    const fk_span span = {survey->rows, 0, survey->count};
+    const fk_span span = {survey->indices, 0, survey->count};
     bisection job = {sort_by_label(&arena, rows, span, survey->labels, survey->k), survey};
     job.sorted.scratch =
         fk_allocate_scratch(&arena, threads, 8 * (3 + FK_BUNCH) * fk_round_up(d, FK_PAD));

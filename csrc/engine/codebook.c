@@ -59,6 +59,7 @@ static void encode_slots(void *context, int64_t task, int thread) {
     const encoding *job = context;
     const fk_codebook *book = job->book;
     const int64_t d = book->d, end = fk_min((task + 1) * TASK_SLOTS, slots_in_use(book));
+    int64_t encoded = 0;
     for (int64_t slot = task * TASK_SLOTS; slot < end; slot++) {
         const int32_t label = book->terms[slot].label;
         if (label < 0)
@@ -72,7 +73,9 @@ static void encode_slots(void *context, int64_t task, int thread) {
                 fk_distance_above(job->frame, fk_squared_gap(now, before, d));
         }
         fk_cpu()->encode_center(book, job->frame, slot, fk_scratch_of(job->buffers, thread));
+        encoded++;
     }
+    fk_count(FK_COUNT_encoded_centers, encoded);
 }
 
 fk_status fk_encode_centers(fk_codebook *book, const fk_frame *frame, const double *centers,

@@ -37,6 +37,11 @@ static inline double fk_squared_gap(const double *a, const double *b, int64_t d)
     return squared;
 }
 
+// ---- counts.c ----
+
+void fk_count(fk_count_kind kind, int64_t more);
+void fk_count_tally(const fk_tally *tally, bool screen);
+
 // ---- measure.c ----
 
 // Adds values times weights (or ones, for NULL) in an order that depends only on the count.
@@ -70,8 +75,22 @@ bool fk_keeps_codes(fk_method method, int64_t d);
 bool fk_prefers_screen(fk_method method, int64_t d, int64_t k, bool reused);
 // How many planes of 8-bit codes each centre gets.
 int fk_center_planes(int64_t k, int64_t d);
-// The cycles that the screen cost beyond what the float tile would have.
-double fk_screen_excess(const fk_tally *tally, int64_t d);
+
+// The screen is given up once it has lost as many cycles as starting again would take.
+typedef struct {
+    bool may_give_up;
+    int64_t d;
+    double excess, patience;
+} fk_screen_watch;
+
+#define FK_PROBE_ROWS 64
+
+// Starting again means putting `restart_rows` through the float tile.
+fk_screen_watch fk_watch_screen(fk_method method, const fk_codebook *book, int64_t restart_rows);
+bool fk_prefers_probe(const fk_screen_watch *watch, int64_t rows);
+// Call after each pass.
+bool fk_gives_up_screen(fk_screen_watch *watch, const fk_tally *tally);
+
 // The cycles to compare rows with every centre.
 double fk_dense_cost(int64_t rows, int64_t k, int64_t d, bool screen);
 // How many lower bounds each row should keep.
@@ -109,8 +128,8 @@ typedef struct {
     fk_lock *locks;    // otherwise, one for each cluster
 } fk_accumulator;
 
-void fk_init_accumulator(fk_accumulator *sums, fk_arena *arena, const fk_grid *grid, int64_t k,
-                         int threads, double *totals);
+void fk_init_accumulator(fk_accumulator *sums, fk_arena *arena, const fk_sum_format *format,
+                         int64_t k, int threads, double *totals);
 void fk_accumulate(const fk_accumulator *sums, const fk_matrix *matrix, fk_moves moves, int thread,
                    void *buffer);
 // Brings `totals` up to date.
@@ -122,9 +141,8 @@ double fk_project(double *center, const double *previous, int64_t d);
 
 // ---- clusters.c ----
 
-// The update half of fk_shard_batch.
-fk_status fk_nudge_centers(const fk_rows *rows, int64_t k, const fk_batch *batch,
-                           const int32_t *labels, fk_team *team);
+// The update half of fk_batcher_step.
+fk_status fk_nudge_centers(const fk_rows *rows, int64_t k, const fk_batch *batch, fk_team *team);
 
 // ---- model.c ----
 
@@ -187,7 +205,33 @@ typedef struct {
     int64_t changed;
 } fk_pass;
 
-fk_status fk_run_pass(fk_pass *pass, fk_team *team);
+fk_status fk_search_pass(fk_pass *pass, fk_team *team);
 // Tries the screen on a few rows, and says if the float tile would be faster.
-fk_status fk_probe_screen(const fk_source *source, const fk_codebook *book,
+fk_status fk_probe_screen(fk_method method, const fk_source *source, const fk_codebook *book,
                           const fk_workspace *workspace, fk_team *team, bool *too_weak);
+
+// ---- plan.c ----
+
+// What passes over prepared rows with one first filter need.
+typedef struct {
+    fk_arena arena;
+    fk_codebook book;
+    fk_workspace workspace;
+    fk_screen_watch watch;
+    bool is_spent; // the screen has lost; make the next plan without it
+} fk_plan;
+
+typedef struct {
+    int64_t k, count; // the centres, and the most rows in a pass
+    int threads;
+    int64_t groups[2]; // for the float tile, and for the screen
+    bool by_nearness;  // so that bounds can rule whole groups out
+} fk_plan_needs;
+
+// Replaces a plan, or makes the first in place of zeros. It encodes the centres.
+fk_status fk_make_plan(fk_plan *plan, const fk_rows *rows, fk_plan_needs needs,
+                       const double *centers, fk_team *team);
+// Fills in what the pass needs from the plan and the rows, and runs it.
+fk_status fk_planned_pass(fk_plan *plan, const fk_rows *rows, fk_pass *pass, fk_team *team);
+// The threads worth waking for passes over all the rows.
+int fk_plan_threads(const fk_rows *rows, int64_t k, int threads);

@@ -115,6 +115,9 @@ static void step_tree(void *context, int64_t index, int thread) {
                             .moved_to = scratch + tree->stride};
     fk_cpu()->search_tree(&source->matrix, source->frame, tree, &search,
                           scratch + 2 * tree->stride);
+    fk_count(FK_COUNT_searched_rows, search.searched);
+    fk_count(FK_COUNT_box_pairs, search.filtered);
+    fk_count(FK_COUNT_summed_rows, run->first_step ? tree->span.count : search.moved);
     apply_moves(run, tree, &search, thread);
 }
 
@@ -123,6 +126,7 @@ fk_status fk_step_forest(fk_forest_run *run, const double *centers, bool first_s
     run->centers = centers;
     run->first_step = first_step;
     run->changed = 0;
+    fk_count(FK_COUNT_searched_trees, run->rows->tree_count);
     const fk_status status = fk_parallel(team, run->threads, run->rows->tree_count, step_tree, run);
     *changed = run->changed;
     return status;

@@ -118,7 +118,7 @@ fk_frame *fk_choose_frame(fk_arena *arena, const fk_matrix *sample, fk_element t
     // Each float32 product, and each square of the deciding distance, may underflow.
     const double floor = 0x1p-100 + (double)d * (0x1p-537 * scale) * (0x1p-537 * scale);
     *frame = (fk_frame){origin, zero, false, scale, (float)(2 * error / (1 - error)), (float)floor};
-    if (screen && type != FK_UINT8)
+    if (screen && !fk_is_byte(type))
         choose_codes(frame, sample, span, buffer, (uint8_t *)buffer + fk_buffer_bytes(d));
     return frame;
 }

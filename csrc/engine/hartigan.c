@@ -27,7 +27,7 @@ typedef struct {
     int32_t *targets; // by position in the batch
     float *inverse_masses;
     double *buffer;
-    double excess; // cycles that the screen has lost
+    fk_screen_watch watch;
     _Atomic int64_t refined;
 } transfers;
 
@@ -38,7 +38,7 @@ static fk_status use_filter(transfers *job, bool screen) {
     job->scratch = fk_allocate_scratch(&job->arena, job->threads,
                                        fk_cpu()->scratch_bytes(d, screen, 1, rows) +
                                            4 * FK_PANEL_ROWS * fk_round_up(k, 4));
-    job->excess = 0;
+    job->watch = fk_watch_screen(job->rows->method, &job->book, BATCH_ROWS);
     return job->arena.failed ? FK_NO_MEMORY : FK_OK;
 }
 
@@ -117,13 +117,9 @@ static double make_moves(const transfers *job) {
 }
 
 static fk_status run_batch(transfers *job, double *gain) {
-    const int64_t k = job->partition->k, d = job->matrix->d, count = job->batch.count;
-    fk_status status = FK_OK;
-    if (job->rows->method == FK_AUTO && job->excess > fk_dense_cost(BATCH_ROWS, k, d, false))
-        status = use_filter(job, false);
-    if (status == FK_OK)
-        status = fk_encode_centers(&job->book, job->rows->source.frame, job->partition->centers,
-                                   NULL, NULL, job->team);
+    const int64_t k = job->partition->k, count = job->batch.count;
+    fk_status status = fk_encode_centers(&job->book, job->rows->source.frame,
+                                         job->partition->centers, NULL, NULL, job->team);
     for (int64_t j = 0; j < k; j++) {
         // Past this, a weight too small for float32 could still matter.
         const double inverse = job->rows->weight_range.largest / job->partition->masses[j];
@@ -135,10 +131,9 @@ static fk_status run_batch(transfers *job, double *gain) {
     if (status != FK_OK)
         return status;
     const fk_tally tally = {.rows = count, .filtered = count * k, .refined = job->refined};
-    if (job->book.screen)
-        job->excess = fmax(0, job->excess + fk_screen_excess(&tally, d));
+    fk_count_tally(&tally, job->book.screen);
     *gain += make_moves(job);
-    return FK_OK;
+    return fk_gives_up_screen(&job->watch, &tally) ? use_filter(job, false) : FK_OK;
 }
 
 fk_status fk_transfer_rows(const fk_rows *rows, const fk_partition *partition, double tolerance,

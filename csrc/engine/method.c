@@ -14,6 +14,29 @@
 #define GROUP_CACHE_BYTES (128 << 10)
 #define CHUNK_CACHE_BYTES (768 << 10)
 
+#define PROBE_SHARE 16 // of the rows at most, or the probe would cost more than it can save
+#define VNNI_SPEEDUP 4 // the screen for which the thresholds above are given
+
+// The tile, in vector operations for one pair beyond its products, and in cycles for one row.
+#define FLOAT_PAIR_OPERATIONS 3  // ranking
+#define SCREEN_PAIR_OPERATIONS 8 // and the score's margins
+#define OPERATIONS_PER_CYCLE 2
+#define ROW_CYCLES 12   // bounds and labels
+#define WORD_CYCLES 0.7 // packing
+// Close calls, in cycles.
+#define CLOSE_ROW_CYCLES 60
+#define REFILTER_COST 2 // of a pair, since its scores are stored and compared
+#define REFINED_PAIR_CYCLES 30
+#define REFINED_OPERATIONS 3  // for a vector of columns
+#define SCATTER_COST 4        // of a row fetched alone, over one that streams
+#define ENCODE_ROW_CYCLES 150 // and one for each column
+// Bounds.
+#define WORDS_PER_RANKING 4
+#define GROUP_MIN_CENTERS 12
+#define MOST_GROUPS 16       // or more for wide rows: one for
+#define COLUMNS_PER_GROUP 12 // these many, so that bounds stay under a tenth of a float32 matrix
+#define CHUNKS_PER_THREAD 4
+
 static int64_t words_for(int64_t d, bool screen) { return screen ? fk_divide_up(d, 4) : d; }
 
 bool fk_prefers_forest(const fk_rows *rows) {
@@ -30,17 +53,18 @@ bool fk_can_screen(fk_method method, int64_t d) {
 
 bool fk_keeps_codes(fk_method method, int64_t d) {
     return fk_can_screen(method, d) &&
-           (method != FK_AUTO || d * fk_cpu()->screen_speedup >= 4 * WIDE_COLUMNS);
+           (method != FK_AUTO || d * fk_cpu()->screen_speedup >= VNNI_SPEEDUP * WIDE_COLUMNS);
 }
 
 static double operations_per_pair(int64_t d, bool screen) {
-    return screen ? (double)d / fk_cpu()->screen_speedup + 8 : (double)d + 3;
+    return screen ? (double)d / fk_cpu()->screen_speedup + SCREEN_PAIR_OPERATIONS
+                  : (double)d + FLOAT_PAIR_OPERATIONS;
 }
 
 bool fk_prefers_screen(fk_method method, int64_t d, int64_t k, bool reused) {
     if (fk_keeps_codes(method, d))
         return method != FK_AUTO || reused ||
-               k * fk_cpu()->screen_speedup >= 4 * ONE_PASS_MIN_CENTERS;
+               k * fk_cpu()->screen_speedup >= VNNI_SPEEDUP * ONE_PASS_MIN_CENTERS;
     const double saved = (double)k * (operations_per_pair(d, false) - operations_per_pair(d, true));
     return fk_can_screen(method, d) && saved >= NARROW_MIN_SAVED;
 }
@@ -52,21 +76,42 @@ int fk_center_planes(int64_t k, int64_t d) {
 }
 
 static double tile_cost(double rows, double pairs, int64_t d, bool screen) {
-    return pairs * operations_per_pair(d, screen) / (2 * fk_cpu()->lanes) +
-           rows * (12 + (double)words_for(d, screen) * 0.7);
+    return pairs * operations_per_pair(d, screen) / (OPERATIONS_PER_CYCLE * fk_cpu()->lanes) +
+           rows * (ROW_CYCLES + (double)words_for(d, screen) * WORD_CYCLES);
 }
 
 double fk_dense_cost(int64_t rows, int64_t k, int64_t d, bool screen) {
     return tile_cost((double)rows, (double)rows * (double)k, d, screen);
 }
 
-double fk_screen_excess(const fk_tally *tally, int64_t d) {
+// The cycles that the screen cost beyond what the float tile would have.
+static double screen_excess(const fk_tally *tally, int64_t d) {
     const double rows = (double)tally->rows, pairs = (double)tally->filtered;
-    const double close_calls = (double)tally->close_rows * (60 + (double)d * 0.7) +
-                               (double)tally->refined * (30 + (double)d * 3 / fk_cpu()->lanes);
-    const double encoding = fk_keeps_codes(FK_AUTO, d) ? 0 : rows * (150 + (double)d);
-    return tile_cost(rows, pairs + 2 * (double)tally->refiltered, d, true) + close_calls +
-           encoding - tile_cost(rows, pairs, d, false);
+    const double columns = (double)d, vectors = columns / fk_cpu()->lanes;
+    const double close_calls =
+        (double)tally->close_rows * (CLOSE_ROW_CYCLES + columns * WORD_CYCLES) +
+        (double)tally->refined * (REFINED_PAIR_CYCLES + vectors * REFINED_OPERATIONS) +
+        SCATTER_COST * tile_cost((double)tally->scattered, 0, d, false);
+    const double encoding = fk_keeps_codes(FK_AUTO, d) ? 0 : rows * (ENCODE_ROW_CYCLES + columns);
+    return tile_cost(rows, pairs + REFILTER_COST * (double)tally->refiltered, d, true) +
+           close_calls + encoding - tile_cost(rows, pairs, d, false);
+}
+
+fk_screen_watch fk_watch_screen(fk_method method, const fk_codebook *book, int64_t restart_rows) {
+    return (fk_screen_watch){.may_give_up = method == FK_AUTO && book->screen,
+                             .d = book->d,
+                             .patience = fk_dense_cost(restart_rows, book->k, book->d, false)};
+}
+
+bool fk_prefers_probe(const fk_screen_watch *watch, int64_t rows) {
+    return watch->may_give_up && rows >= PROBE_SHARE * FK_PROBE_ROWS;
+}
+
+bool fk_gives_up_screen(fk_screen_watch *watch, const fk_tally *tally) {
+    watch->excess =
+        watch->may_give_up ? fmax(0, watch->excess + screen_excess(tally, watch->d)) : 0;
+    fk_count(FK_COUNT_screens_given_up, watch->excess > watch->patience);
+    return watch->excess > watch->patience;
 }
 
 int64_t fk_cache_groups(int64_t k, int64_t d, bool screen) {
@@ -74,9 +119,9 @@ int64_t fk_cache_groups(int64_t k, int64_t d, bool screen) {
 }
 
 int64_t fk_bound_groups(int64_t k, int64_t d, bool screen) {
-    const int64_t worthwhile = k * (words_for(d, screen) + 4) / GROUP_MIN_WORDS;
-    // Bounds stay under a tenth of a wide float32 matrix.
-    return fk_clamp(fk_min(worthwhile, k / 12), 1, fk_max(16, d / 12));
+    const int64_t worthwhile = k * (words_for(d, screen) + WORDS_PER_RANKING) / GROUP_MIN_WORDS;
+    return fk_clamp(fk_min(worthwhile, k / GROUP_MIN_CENTERS), 1,
+                    fk_max(MOST_GROUPS, d / COLUMNS_PER_GROUP));
 }
 
 bool fk_prefers_gathering(const fk_codebook *book, const fk_drift *drift, double compared) {
@@ -89,6 +134,6 @@ bool fk_prefers_gathering(const fk_codebook *book, const fk_drift *drift, double
 
 int64_t fk_chunk_rows(const fk_codebook *book, int64_t rows, int threads) {
     const int64_t cached = CHUNK_CACHE_BYTES / (4 * book->words);
-    const int64_t shared = threads > 1 ? rows / (4 * threads) : rows;
+    const int64_t shared = threads > 1 ? rows / (CHUNKS_PER_THREAD * threads) : rows;
     return fk_round_up(fk_clamp(fk_min(cached, shared), 1, FK_CHUNK_ROWS), FK_PANEL_ROWS);
 }

@@ -48,8 +48,8 @@ static fk_status assign(const fk_model *model, const fk_matrix *matrix, fk_team 
     fk_workspace workspace = fk_allocate_workspace(&arena, &book, matrix->n, threads);
     fk_status status = arena.failed ? FK_NO_MEMORY : FK_OK;
     bool too_weak = false;
-    if (status == FK_OK && book.screen && model->method == FK_AUTO)
-        status = fk_probe_screen(&source, &book, &workspace, team, &too_weak);
+    if (status == FK_OK)
+        status = fk_probe_screen(model->method, &source, &book, &workspace, team, &too_weak);
     if (status == FK_OK && too_weak) {
         status =
             make_codebook(&arena, model->frame, book.centers, book.k, book.d, false, team, &book);
@@ -64,7 +64,7 @@ static fk_status assign(const fk_model *model, const fk_matrix *matrix, fk_team 
                     .runners_up = runners_up,
                     .distances = distances};
     if (status == FK_OK)
-        status = fk_run_pass(&pass, team);
+        status = fk_search_pass(&pass, team);
     fk_release(&arena);
     return status;
 }

@@ -79,6 +79,7 @@ fk_status fk_gather_movers(fk_codebook *book, fk_drift *drift) {
             placed[i] = *pool++;
     }
     fk_fill_slots(book, order, sizes);
+    fk_count(FK_COUNT_regroupings, 1);
     fk_release(&arena);
     return FK_OK;
 }

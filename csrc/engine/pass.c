@@ -4,8 +4,6 @@
 
 #include "engine.h"
 
-#define PROBE_ROWS 64
-
 typedef struct {
     fk_search search;
     int64_t changed;
@@ -34,8 +32,9 @@ static void apply_moves(const fk_pass *pass, worker *self, int thread) {
     const fk_moves all = {search->span, pass->weights, NULL, search->labels};
     const fk_moves changed = {
         {self->moved_rows, 0, search->moved}, pass->weights, search->moved_from, self->moved_to};
-    fk_accumulate(pass->sums, &pass->source->matrix, pass->add_all ? all : changed, thread,
-                  self->scratch);
+    const fk_moves moves = pass->add_all ? all : changed;
+    fk_accumulate(pass->sums, &pass->source->matrix, moves, thread, self->scratch);
+    fk_count(FK_COUNT_summed_rows, moves.span.count);
 }
 
 static void search_chunk(void *context, int64_t chunk, int thread) {
@@ -58,7 +57,7 @@ static void search_chunk(void *context, int64_t chunk, int thread) {
                             self->scratch, pass->distances + first);
 }
 
-fk_status fk_run_pass(fk_pass *pass, fk_team *team) {
+fk_status fk_search_pass(fk_pass *pass, fk_team *team) {
     const fk_workspace *workspace = pass->workspace;
     for (int thread = 0; thread < workspace->threads; thread++) {
         worker *self = fk_scratch_of(workspace->scratch, thread);
@@ -73,25 +72,29 @@ fk_status fk_run_pass(fk_pass *pass, fk_team *team) {
         pass->tally.filtered += done->search.tally.filtered;
         pass->tally.refiltered += done->search.tally.refiltered;
         pass->tally.refined += done->search.tally.refined;
+        pass->tally.ordered += done->search.tally.ordered;
+        pass->tally.encoded += done->search.tally.encoded;
         pass->tally.close_rows += done->search.tally.close_rows;
         pass->tally.bad_value |= done->search.tally.bad_value;
         pass->changed += done->changed;
     }
+    fk_count_tally(&pass->tally, pass->book->screen);
     return status == FK_OK && pass->tally.bad_value ? FK_BAD_VALUE : status;
 }
 
-fk_status fk_probe_screen(const fk_source *source, const fk_codebook *book,
+fk_status fk_probe_screen(fk_method method, const fk_source *source, const fk_codebook *book,
                           const fk_workspace *workspace, fk_team *team, bool *too_weak) {
+    fk_screen_watch watch = fk_watch_screen(method, book, 0);
     *too_weak = false;
-    if (source->matrix.n < 16 * PROBE_ROWS)
+    if (!fk_prefers_probe(&watch, source->matrix.n))
         return FK_OK;
-    int64_t rows[PROBE_ROWS];
-    int32_t labels[PROBE_ROWS] = {0};
-    for (int64_t i = 0; i < PROBE_ROWS; i++)
-        rows[i] = source->matrix.n / PROBE_ROWS * i;
+    int64_t rows[FK_PROBE_ROWS];
+    int32_t labels[FK_PROBE_ROWS] = {0};
+    for (int64_t i = 0; i < FK_PROBE_ROWS; i++)
+        rows[i] = source->matrix.n / FK_PROBE_ROWS * i;
     fk_pass pass = {.source = source, .book = book, .workspace = workspace, .labels = labels};
-    pass.span = (fk_span){rows, 0, PROBE_ROWS};
-    const fk_status status = fk_run_pass(&pass, team);
-    *too_weak = fk_screen_excess(&pass.tally, book->d) > 0;
+    pass.span = (fk_span){rows, 0, FK_PROBE_ROWS};
+    const fk_status status = fk_search_pass(&pass, team);
+    *too_weak = fk_gives_up_screen(&watch, &pass.tally);
     return status;
 }

@@ -43,11 +43,10 @@ static void prepare_block(void *context, int64_t block, int thread) {
 
 // The spacing of the type's values at the smallest magnitude.
 static double quantum_of(const fk_matrix *matrix, double smallest) {
-    static const int fraction_bits[] = {[FK_FLOAT64] = 52, [FK_FLOAT32] = 23, [FK_FLOAT16] = 10};
-    const fk_element type = matrix->cosine ? FK_FLOAT64 : matrix->type;
-    if (type == FK_UINT8 || smallest == INFINITY)
+    const int bits = fk_facts_of(matrix->cosine ? FK_FLOAT64 : matrix->type).fraction_bits;
+    if (bits == 0 || smallest == INFINITY)
         return 1;
-    return ldexp(1, (int)fk_max(ilogb(smallest) - fraction_bits[type], -1074));
+    return ldexp(1, (int)fk_max(ilogb(smallest) - bits, -1074));
 }
 
 // Whole weights, as most are, need fewer limbs than their type suggests.
@@ -98,6 +97,7 @@ static fk_status prepare(fk_rows *rows, int64_t memory_limit, fk_team *team) {
     }
     if (status != FK_OK || !(largest <= FK_MAX_VALUE))
         return status != FK_OK ? status : FK_BAD_VALUE;
+    fk_count(FK_COUNT_encoded_rows, rows->source.codes ? rows->source.coded : 0);
     rows->value_range = (fk_range){largest, quantum_of(matrix, smallest)};
     rows->weight_range =
         rows->weights ? fk_weight_range(rows->weights, matrix->n) : (fk_range){1, 1};

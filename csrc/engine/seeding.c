@@ -13,7 +13,7 @@
 
 typedef struct {
     double least_gain[FK_MAX_TRIALS], most_gain[FK_MAX_TRIALS];
-    int64_t wasted; // rows measured that did not improve
+    int64_t measured, wasted; // rows, and those of them that did not improve
     int64_t rows[FK_BLOCK_ROWS];
     double distances[FK_BLOCK_ROWS];
     _Alignas(64) char scratch[];
@@ -28,6 +28,7 @@ typedef struct {
     int64_t blocks;
     uint64_t random;
     fk_codebook book;
+    fk_screen_watch watch;
     fk_scratch workers;
     double *closest;
     uint32_t *may_improve;
@@ -124,6 +125,7 @@ static int64_t measure_candidate(const seeding *job, worker *self, int64_t block
     fk_cpu()->distances(job->matrix, (fk_span){self->rows, 0, count},
                         job->candidates + candidate * job->matrix->d, NULL, self->scratch,
                         self->distances);
+    self->measured += count;
     return count;
 }
 
@@ -198,6 +200,7 @@ static fk_status choose_winner(seeding *job) {
 static fk_status use_filter(seeding *job, bool screen) {
     const int64_t d = job->matrix->d, rows = fk_min(job->matrix->n, FK_BLOCK_ROWS);
     job->book = fk_allocate_codebook(&job->arena, job->trials, d, screen, 1);
+    job->watch = fk_watch_screen(job->rows->method, &job->book, 0); // no round leans on the last
     job->workers =
         fk_allocate_scratch(&job->arena, job->threads,
                             (int64_t)sizeof(worker) + fk_cpu()->scratch_bytes(d, screen, 1, rows));
@@ -206,15 +209,16 @@ static fk_status use_filter(seeding *job, bool screen) {
     return job->arena.failed ? FK_NO_MEMORY : FK_OK;
 }
 
-// The float tile reads every row, so the screen stays until it wastes a good part of that.
-static bool screen_is_weak(const seeding *job) {
-    int64_t wasted = 0;
+static fk_tally tally_round(const seeding *job) {
+    fk_tally tally = {.rows = job->matrix->n, .filtered = job->matrix->n * job->trials};
     for (int thread = 0; thread < job->threads; thread++) {
         worker *done = fk_scratch_of(job->workers, thread);
-        wasted += done->wasted;
-        done->wasted = 0;
+        tally.scattered += done->wasted;
+        fk_count(FK_COUNT_refined_pairs, done->measured);
+        done->measured = done->wasted = 0;
     }
-    return job->book.screen && job->rows->method == FK_AUTO && wasted > job->matrix->n / 4;
+    fk_count_tally(&tally, job->book.screen);
+    return tally;
 }
 
 static fk_status run_round(seeding *job, int64_t *chosen) {
@@ -234,7 +238,9 @@ static fk_status run_round(seeding *job, int64_t *chosen) {
     if (status == FK_OK)
         status = each_block(job, accept_block);
     *chosen = job->candidate_rows[job->winner];
-    return status == FK_OK && screen_is_weak(job) ? use_filter(job, false) : status;
+    const fk_tally tally = tally_round(job);
+    return status == FK_OK && fk_gives_up_screen(&job->watch, &tally) ? use_filter(job, false)
+                                                                      : status;
 }
 
 static fk_status choose_first(seeding *job, int64_t *chosen) {

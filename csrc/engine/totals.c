@@ -1,4 +1,4 @@
-// Exact cluster totals: their grid, their sharing among threads, and the means that they give.
+// Exact cluster totals: their format, their sharing among threads, and the means that they give.
 // kernels/sums/totals.h has the arithmetic.
 #include <string.h>
 
@@ -6,6 +6,7 @@
 
 #define PRIVATE_BYTES (512 << 10) // larger totals are shared under locks, not copied per thread
 #define TASK_CLUSTERS 8
+#define LINE_VALUES (FK_CACHE_LINE / 8)
 
 static int exponent_above(double value) { return value > 0 ? ilogb(value) + 1 : 0; }
 
@@ -13,21 +14,25 @@ static int limbs_between(int top, int bottom, int bits) {
     return (int)fk_max(1, fk_divide_up(top - fk_max(bottom, -1074), bits));
 }
 
-fk_grid fk_grid_for(int64_t n, int64_t d, fk_range values, const fk_range *weights) {
+fk_sum_format fk_sum_format_for(int64_t n, int64_t d, fk_range values, const fk_range *weights) {
     // A weighted row adds two terms, its product and that product's rounding error.
-    fk_grid grid = {.d = d, .bits = (int)fk_min(52 - exponent_above((double)n), 50)};
+    fk_sum_format format = {.d = d, .bits = (int)fk_min(52 - exponent_above((double)n), 50)};
     int bottom = ilogb(values.quantum);
-    grid.value_top = exponent_above(values.largest);
+    format.value_top = exponent_above(values.largest);
     if (weights) {
-        grid.weighted = true;
-        grid.weight_top = exponent_above(weights->largest);
-        grid.weight_limbs = limbs_between(grid.weight_top, ilogb(weights->quantum), grid.bits);
-        grid.value_top += grid.weight_top;
+        format.weighted = true;
+        format.weight_top = exponent_above(weights->largest);
+        format.weight_limbs =
+            limbs_between(format.weight_top, ilogb(weights->quantum), format.bits);
+        format.value_top += format.weight_top;
         bottom += ilogb(weights->quantum);
     }
-    grid.value_limbs = limbs_between(grid.value_top, bottom, grid.bits);
-    grid.width = grid.value_limbs * fk_round_up(d, 8) + fk_round_up(grid.weight_limbs + 1, 8);
-    return grid;
+    format.value_limbs = limbs_between(format.value_top, bottom, format.bits);
+    format.limb_stride = fk_round_up(d, LINE_VALUES);
+    format.weights_at = format.value_limbs * format.limb_stride;
+    format.width = format.weights_at + fk_round_up(format.weight_limbs + 1, LINE_VALUES);
+    format.count_at = format.width - 1;
+    return format;
 }
 
 static void fill_rounders(double *rounders, int top, int limbs, int bits) {
@@ -35,16 +40,16 @@ static void fill_rounders(double *rounders, int top, int limbs, int bits) {
         rounders[limb] = ldexp(1.5, 52 + (int)fk_max(top - (limb + 1) * bits, -1074));
 }
 
-void fk_grid_rounders(const fk_grid *grid, double *values, double *weights) {
-    fill_rounders(values, grid->value_top, grid->value_limbs, grid->bits);
-    fill_rounders(weights, grid->weight_top, grid->weight_limbs, grid->bits);
+void fk_sum_rounders(const fk_sum_format *format, double *values, double *weights) {
+    fill_rounders(values, format->value_top, format->value_limbs, format->bits);
+    fill_rounders(weights, format->weight_top, format->weight_limbs, format->bits);
 }
 
-void fk_init_accumulator(fk_accumulator *sums, fk_arena *arena, const fk_grid *grid, int64_t k,
-                         int threads, double *totals) {
-    const int64_t bytes = 8 * k * grid->width;
-    sums->limbs.grid = *grid;
-    fk_grid_rounders(grid, sums->limbs.values, sums->limbs.weights);
+void fk_init_accumulator(fk_accumulator *sums, fk_arena *arena, const fk_sum_format *format,
+                         int64_t k, int threads, double *totals) {
+    const int64_t bytes = 8 * k * format->width;
+    sums->limbs.format = *format;
+    fk_sum_rounders(format, sums->limbs.values, sums->limbs.weights);
     sums->k = k;
     sums->totals = totals;
     sums->threads = threads;
@@ -87,7 +92,7 @@ void fk_accumulate(const fk_accumulator *sums, const fk_matrix *matrix, fk_moves
 static void collect_clusters(void *context, int64_t task, int thread) {
     (void)thread;
     const fk_accumulator *sums = context;
-    const int64_t width = sums->limbs.grid.width, first = task * TASK_CLUSTERS * width;
+    const int64_t width = sums->limbs.format.width, first = task * TASK_CLUSTERS * width;
     const int64_t end = fk_min((task + 1) * TASK_CLUSTERS, sums->k) * width;
     for (int other = 0; other < sums->threads - 1; other++) {
         double *restrict delta = fk_scratch_of(sums->deltas, other), *restrict totals =
@@ -102,7 +107,7 @@ static void collect_clusters(void *context, int64_t task, int thread) {
 fk_status fk_collect(fk_accumulator *sums, fk_team *team) {
     if (!sums->deltas.base)
         return FK_OK;
-    const double cycles = (double)(sums->k * sums->limbs.grid.width * (sums->threads - 1));
+    const double cycles = (double)(sums->k * sums->limbs.format.width * (sums->threads - 1));
     return fk_parallel(team, fk_threads_for(team, cycles), fk_divide_up(sums->k, TASK_CLUSTERS),
                        collect_clusters, sums);
 }
@@ -123,13 +128,14 @@ static void move_block(void *context, int64_t block, int thread) {
     fk_accumulate(&job->sums, job->matrix, moves, thread, fk_scratch_of(job->buffers, thread));
 }
 
-fk_status fk_move_rows(const fk_grid *grid, double *totals, int64_t k, const fk_matrix *matrix,
-                       const double *weights, const int32_t *from, const int32_t *to,
-                       fk_team *team) {
+fk_status fk_move_rows(const fk_sum_format *format, double *totals, int64_t k,
+                       const fk_matrix *matrix, const double *weights, const int32_t *from,
+                       const int32_t *to, fk_team *team) {
     const int threads = fk_threads_for(team, fk_read_cost(matrix->n, matrix->d));
+    fk_count(FK_COUNT_summed_rows, matrix->n);
     fk_arena arena = {0};
     moving job = {.matrix = matrix, .moves = {fk_all_rows(matrix), weights, from, to}};
-    fk_init_accumulator(&job.sums, &arena, grid, k, threads, totals);
+    fk_init_accumulator(&job.sums, &arena, format, k, threads, totals);
     job.buffers = fk_allocate_scratch(&arena, threads, fk_buffer_bytes(matrix->d));
     fk_status status = arena.failed ? FK_NO_MEMORY : FK_OK;
     if (status == FK_OK)
@@ -141,7 +147,7 @@ fk_status fk_move_rows(const fk_grid *grid, double *totals, int64_t k, const fk_
 }
 
 typedef struct {
-    const fk_grid *grid;
+    const fk_sum_format *format;
     const double *totals, *previous;
     int64_t k;
     bool cosine;
@@ -164,11 +170,11 @@ double fk_project(double *center, const double *previous, int64_t d) {
 static void average_clusters(void *context, int64_t task, int thread) {
     (void)thread;
     const averaging *job = context;
-    const int64_t d = job->grid->d, end = fk_min((task + 1) * TASK_CLUSTERS, job->k);
+    const int64_t d = job->format->d, end = fk_min((task + 1) * TASK_CLUSTERS, job->k);
     for (int64_t j = task * TASK_CLUSTERS; j < end; j++) {
         double *center = job->centers + j * d;
         const double *previous = job->previous + j * d;
-        job->weights[j] = fk_cpu()->mean(job->grid, job->totals + j * job->grid->width, center);
+        job->weights[j] = fk_cpu()->mean(job->format, job->totals + j * job->format->width, center);
         if (job->weights[j] == 0)
             memcpy(center, previous, (size_t)(8 * d));
         else if (job->cosine)
@@ -177,14 +183,14 @@ static void average_clusters(void *context, int64_t task, int thread) {
     }
 }
 
-fk_status fk_means(const fk_grid *grid, const double *totals, int64_t k, bool cosine,
+fk_status fk_means(const fk_sum_format *format, const double *totals, int64_t k, bool cosine,
                    const double *previous, fk_team *team, double *centers, double *weights,
                    fk_update *update) {
     fk_arena arena = {0};
-    averaging job = {grid, totals, previous, k, cosine, centers, weights, NULL};
+    averaging job = {format, totals, previous, k, cosine, centers, weights, NULL};
     if (!(job.shifts = fk_allocate(&arena, k, sizeof(double))))
         return FK_NO_MEMORY;
-    const fk_status status = fk_parallel(team, fk_threads_for(team, 4 * fk_read_cost(k, grid->d)),
+    const fk_status status = fk_parallel(team, fk_threads_for(team, 4 * fk_read_cost(k, format->d)),
                                          fk_divide_up(k, TASK_CLUSTERS), average_clusters, &job);
     *update = (fk_update){0};
     for (int64_t j = 0; status == FK_OK && j < k; j++) {

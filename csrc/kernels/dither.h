@@ -221,6 +221,7 @@ INLINE void dither_stripe(const fk_dithering *job, const dither_palette *palette
 }
 
 static void dither(const fk_dithering *job, int64_t top, fk_span written, float (*carried)[4]) {
+    assert(job->k <= 256 && top <= written.first && (carried || job->picture.height <= LANES));
     dither_palette palette = {0};
     prepare_palette(job, &palette);
     for (; top < written.first + written.count; top += LANES) {

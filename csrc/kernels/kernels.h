@@ -57,7 +57,7 @@ typedef struct {
 
     void (*move_rows)(const fk_matrix *, const fk_limbs *, fk_moves, void *buffer, double *totals);
     // The mean of a cluster's rows. Returns their weight, and writes nothing if that is zero.
-    double (*mean)(const fk_grid *, const double *totals, double *mean);
+    double (*mean)(const fk_sum_format *, const double *totals, double *mean);
 
     // The rows from `top` on. `carried` has zeros for each column, or is NULL if all fit the lanes.
     void (*dither)(const fk_dithering *, int64_t top, fk_span written, float (*carried)[4]);

@@ -40,6 +40,12 @@ INLINE void store_low_bytes(uint8_t *to, vint v) {
 INLINE vint widen_bytes(vint v) {
     return (vint)_mm512_cvtepu8_epi32(_mm512_castsi512_si128((__m512i)v));
 }
+INLINE vint widen_signed_bytes(vint v) {
+    return (vint)_mm512_cvtepi8_epi32(_mm512_castsi512_si128((__m512i)v));
+}
+INLINE vint widen_shorts(vint v) {
+    return (vint)_mm512_cvtepu16_epi32(_mm512_castsi512_si256((__m512i)v));
+}
 INLINE vfloat widen_halves(vint v) { return _mm512_cvtph_ps(_mm512_castsi512_si256((__m512i)v)); }
 INLINE vdouble widen_low(vfloat v) { return _mm512_cvtps_pd(_mm512_castps512_ps256(v)); }
 INLINE vdouble widen_high(vfloat v) { return _mm512_cvtps_pd(_mm512_extractf32x8_ps(v, 1)); }

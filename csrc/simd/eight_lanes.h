@@ -33,6 +33,12 @@ INLINE void store_low_bytes(uint8_t *to, vint v) {
 INLINE vint widen_bytes(vint v) {
     return (vint)_mm256_cvtepu8_epi32(_mm256_castsi256_si128((__m256i)v));
 }
+INLINE vint widen_signed_bytes(vint v) {
+    return (vint)_mm256_cvtepi8_epi32(_mm256_castsi256_si128((__m256i)v));
+}
+INLINE vint widen_shorts(vint v) {
+    return (vint)_mm256_cvtepu16_epi32(_mm256_castsi256_si128((__m256i)v));
+}
 INLINE vfloat widen_halves(vint v) { return _mm256_cvtph_ps(_mm256_castsi256_si128((__m256i)v)); }
 INLINE vdouble widen_low(vfloat v) { return _mm256_cvtps_pd(_mm256_castps256_ps128(v)); }
 INLINE vdouble widen_high(vfloat v) { return _mm256_cvtps_pd(_mm256_extractf128_ps(v, 1)); }

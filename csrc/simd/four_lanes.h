@@ -27,6 +27,9 @@ INLINE void store_low_bytes(uint8_t *to, vint v) {
 
 // The first LANES bytes, one to a lane.
 INLINE vint widen_bytes(vint v) { return (vint){v[0], v[0] >> 8, v[0] >> 16, v[0] >> 24} & 255; }
+INLINE vint widen_signed_bytes(vint v) { return (widen_bytes(v) ^ 128) - 128; }
+// The first LANES 16-bit values, without a sign.
+INLINE vint widen_shorts(vint v) { return (vint){v[0], v[0] >> 16, v[1], v[1] >> 16} & 0xffff; }
 
 INLINE vdouble widen_low(vfloat v) { return (vdouble){v[0], v[1]}; }
 INLINE vdouble widen_high(vfloat v) { return (vdouble){v[2], v[3]}; }

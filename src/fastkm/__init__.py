@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 from . import metrics, reference
 from ._clustering import Clustering, assign, load
+from ._engine import info
+from ._engine import select_isa_from_environment as _select_isa
 from ._fit import fit, kmeans_plusplus
-from ._lloyd import Step
-from ._machine import info
-from ._machine import select_isa as _select_isa
 from ._scaling import Scaling
+from ._solvers.lloyd import Step
 from .comparison import Comparison, compare
 from .selection import Sweep, sweep
 

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _core
-from ._frames import by_name, column_names
-from ._inputs import as_centers, as_count, as_matrix, bad_value_error, is_cosine, naming_columns
-from ._machine import thread_count
+from . import _engine
+from ._base.elements import as_numbers
+from ._base.frames import by_name, column_names
+from ._base.inputs import as_count, as_matrix, is_cosine, naming_columns
+from ._base.types import Floats, Indices, Labels, Matrix, Metric
+from ._engine import Centers, as_centers, thread_count, widening
 from ._scaling import Scaling
-from ._shard import assign_rows, widening
-from ._types import Floats, Indices, Labels, Matrix, Metric
-from .backends import backend_for
+from ._shards.backends import backend_for
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,8 +83,8 @@ class Clustering:
         write_fields(path, {field.name: getattr(self, field.name) for field in fields(self)})
 
     @cached_property
-    def _models(self) -> dict[tuple[int, bool], _core.Model]:
-        return {}
+    def _prepared(self) -> Centers:
+        return Centers(self.centers, self.metric == "cosine")
 
     def _check_width(self, X: Any) -> None:
         d = self.centers.shape[1]
@@ -99,26 +99,22 @@ class Clustering:
 
     def _checked(self, X: ArrayLike) -> Matrix:
         matrix = self._matched(X)
-        return self.scaling.apply(matrix) if self.scaling else matrix
+        return self.scaling.apply(as_numbers(matrix)) if self.scaling else matrix
 
     def predict(
         self, X: ArrayLike, *, n_threads: int | None = None, device: str | None = None
     ) -> Labels:
         """The nearest centre of each row of X. For a Dask or CUDA array, an array of that kind."""
-        unit = self.metric == "cosine"
+        cosine = self.metric == "cosine"
         if backend := backend_for(X, device):
             self._check_width(rows := _with_shape(by_name(X, self.columns)))
-            labels: Labels = backend.assign(rows, self.centers, unit, n_threads, self.scaling)[0]
+            labels: Labels = backend.assign(rows, self.centers, cosine, n_threads, self.scaling)[0]
             return labels
-        matrix, threads = self._checked(X), thread_count(n_threads)
-        layout = matrix.itemsize, matrix.strides[1] == matrix.itemsize
-        if layout not in self._models:
-            self._models[layout] = _core.Model(self.centers, matrix, unit, threads)
         try:
-            return self._models[layout].assign(matrix, threads)
-        except _core.BadValue:
-            with naming_columns(self.columns):
-                raise bad_value_error(matrix, unit=unit) from None
+            return self._prepared.labels(self._checked(X), thread_count(n_threads))
+        except ValueError:
+            with naming_columns(self.columns):  # only now, as one row takes microseconds
+                raise
 
     def transform(self, X: ArrayLike, *, n_threads: int | None = None) -> NDArray[Any]:
         """The distance from each row to each centre, of shape (m, k); for cosine, 1 - cosine.
@@ -126,9 +122,9 @@ class Clustering:
         Float64 rows give float64, within a relative 1e-9. Narrower rows give float32, within 1e-4,
         unless their squares overflow it.
         """
-        matrix, unit, threads = self._checked(X), self.metric == "cosine", thread_count(n_threads)
+        matrix, cosine, threads = self._checked(X), self.metric == "cosine", thread_count(n_threads)
         with naming_columns(self.columns):
-            return widening(matrix, unit, lambda x: _core.transform(x, unit, self.centers, threads))
+            return widening(matrix, lambda x: _engine.transform(x, cosine, self.centers, threads))
 
     def exemplars(self, X: ArrayLike, count: int, *, n_threads: int | None = None) -> Indices:
         """Row numbers of shape (k, count): each cluster's own rows of X, nearest first.
@@ -156,16 +152,16 @@ def nearest(
     result: Clustering, X: ArrayLike, n_threads: int | None = None
 ) -> tuple[Labels, Floats]:
     """Each row's label, and its distance to that centre as `transform` gives it."""
-    matrix, unit = result._checked(X), result.metric == "cosine"
+    matrix, cosine = result._checked(X), result.metric == "cosine"
     with naming_columns(result.columns):
-        labels, squared = assign_rows(matrix, result.centers, unit, thread_count(n_threads))
-    return labels, squared / 2 if unit else np.sqrt(squared, out=squared)
+        labels, squared = result._prepared.nearest(matrix, thread_count(n_threads))
+    return labels, squared / 2 if cosine else np.sqrt(squared, out=squared)
 
 
 def as_fitted(X: ArrayLike, result: Any) -> tuple[Matrix, Clustering]:
     """The rows that a result or an estimator was fitted to, in their own units, and the result."""
     clustering = _as_clustering(result)
-    matrix = clustering._matched(X)
+    matrix = as_numbers(clustering._matched(X))
     if len(matrix) != len(clustering.labels):
         raise ValueError(f"X has {len(matrix):,} rows, but {len(clustering.labels):,} were fitted")
     return matrix, clustering
@@ -214,12 +210,16 @@ def assign(
     >>> assign([[0, 0], [9, 9]], [[10, 9], [0, 2]])
     (array([1, 0], dtype=int32), array([4., 1.]))
     """
-    X, unit, backend = by_name(X, column_names(centers)), is_cosine(metric), backend_for(X, device)
+    X, cosine, backend = (
+        by_name(X, column_names(centers)),
+        is_cosine(metric),
+        backend_for(X, device),
+    )
     rows = _with_shape(X) if backend else as_matrix(X)
-    points = as_centers(centers, _columns_of(rows), "centers", unit)
+    points = as_centers(centers, _columns_of(rows), "centers", cosine)
     if backend:
-        labels, distances = backend.assign(rows, points, unit, n_threads, None)
+        labels, distances = backend.assign(rows, points, cosine, n_threads, None)
     else:
         with naming_columns(X):
-            labels, distances = assign_rows(rows, points, unit, thread_count(n_threads))
-    return labels, distances / 2 if unit else distances
+            labels, distances = Centers(points, cosine).nearest(rows, thread_count(n_threads))
+    return labels, distances / 2 if cosine else distances

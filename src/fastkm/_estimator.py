@@ -11,15 +11,18 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ._base.elements import BFLOAT16, IN_PLACE, as_numbers, is_bfloat16
+from ._base.extras import needs
+from ._base.frames import by_name, column_names
+from ._base.inputs import as_matrix, as_weights, naming_columns, refuse_rounding, rows_of
+from ._base.types import Floats, Labels, Matrix
 from ._clustering import Clustering, assign
-from ._extras import needs
-from ._fit import fit_prepared, prepare
-from ._frames import by_name, column_names
-from ._inputs import as_centers, as_matrix, as_weights, naming_columns, refuse_rounding, rows_of
-from ._lloyd import Step, StoppingRule
-from ._shard import LocalShard, Shard
-from ._types import Floats, Labels, Matrix
-from ._update import Update
+from ._engine import as_centers
+from ._fit import fit_prepared
+from ._shards.local import LocalRows, prepare
+from ._shards.protocol import Run
+from ._solvers.lloyd import Step, StoppingRule
+from ._solvers.update import Update
 
 with needs("sklearn"):
     from sklearn.base import (
@@ -33,19 +36,17 @@ with needs("sklearn"):
     from sklearn.utils._param_validation import Interval, StrOptions
     from sklearn.utils.validation import check_is_fitted, validate_data
 
-_TYPES = [np.float64, np.float32, np.float16, np.uint8]
+_TYPES = [dtype for dtype in IN_PLACE if dtype != BFLOAT16]
 
 
-def _mean_variance(shard: LocalShard, centers: Floats) -> float:
-    """Of the columns, without weights, as scikit-learn takes it. The shard is at `centers`."""
-    if shard.weights is not None:
-        shard = prepare(shard.matrix, memory_limit=0)
-        shard.begin(len(centers))
-        shard.step(centers)
+def _mean_variance(rows: LocalRows, run: Run) -> float:
+    """Of the columns, without weights, as scikit-learn takes it."""
+    if rows.weighted:
+        run = prepare(rows.matrix, memory_limit=0).start(run.centers)
     # The scatter within clusters and that between them need no pass but the inertia's.
-    means, sizes, _, gain, _ = shard.grid.means(shard.totals(), centers, False, shard.threads)
+    means, sizes, _, gain, _ = run.totals.means(run.centers, False, rows.threads)
     between = sizes @ ((means - np.average(means, axis=0, weights=sizes)) ** 2).sum(axis=1)
-    return float(shard.inertia() - gain + between) / shard.matrix.size
+    return float(run.inertia() - gain + between) / rows.matrix.size
 
 
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):  # type: ignore[misc]
@@ -101,6 +102,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         rows = rows_of(X)
         if not reset:
             check_is_fitted(self)
+        if is_bfloat16(rows):  # which scikit-learn would copy, or refuse
+            return np.asarray(
+                validate_data(self, as_matrix(rows), reset=reset, skip_check_array=True)
+            )
         # The engine finds NaN and infinity as it reads, which spares a pass over X.
         matrix = validate_data(self, rows, reset=reset, dtype=_TYPES, ensure_all_finite=False)
         with naming_columns(X):
@@ -114,23 +119,26 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             raise ValueError(f"n_clusters is {k}, but X has only n_samples={len(matrix)}")
         names = column_names(X)
         with naming_columns(names):
-            shard = prepare(matrix, sample_weight=_weights(sample_weight, len(matrix)))
+            rows = prepare(matrix, sample_weight=_weights(sample_weight, len(matrix)))
         random = check_random_state(self.random_state)
         drawn = callable(self.init) or (isinstance(self.init, str) and self.init == "random")
         n_init = (10 if drawn else 1) if isinstance(self.n_init, str) else self.n_init
         starts = [by_name(self.init, names, "init")]
         if callable(self.init):
-            starts = [check_array(self.init(matrix, k, random_state=random)) for _ in range(n_init)]
+            starts = [
+                check_array(self.init(as_numbers(matrix), k, random_state=random))
+                for _ in range(n_init)
+            ]
         options: dict[str, Any] = {
             "n_init": n_init,
             "max_iter": self.max_iter,
             "tol": self.tol,
-            "make_rule": partial(_small_shift, shard),
+            "make_rule": partial(_small_shift, rows),
             "precision": _result_type(matrix),
             "seed": int(random.randint(2**31)),
             "callback": _print_step if self.verbose else None,
         }
-        fits = (fit_prepared(shard, k, init=start, **options) for start in starts)
+        fits = (fit_prepared(rows, k, init=start, **options) for start in starts)
         best = min(fits, key=lambda result: result.inertia)
         if (found := np.count_nonzero(best.sizes)) < k:
             message = f"only {found} of {k} clusters have rows; X may have too few distinct rows"
@@ -199,15 +207,15 @@ def _print_step(step: Step) -> None:
     print(f"Iteration {step.index}, {step.n_changed} labels changed.")
 
 
-def _small_shift(shard: LocalShard, tol: float) -> StoppingRule:
+def _small_shift(rows: LocalRows, tol: float) -> StoppingRule:
     """scikit-learn's rule: the centres' squared shifts are within `tol` of the mean variance."""
     # No variance is above the largest square, so most steps need no pass over the rows.
-    limit, known = tol * shard.rows.ranges()[0][0] ** 2, tol == 0
+    limit, known = tol * rows.ranges[0][0] ** 2, tol == 0
 
-    def is_met(update: Update, _: Shard) -> bool:
+    def is_met(update: Update, run: Run) -> bool:
         nonlocal limit, known
         if update.shift <= limit and not known:
-            limit, known = tol * _mean_variance(shard, update.centers), True
+            limit, known = tol * _mean_variance(rows, run), True
         return update.shift <= limit
 
     return is_met

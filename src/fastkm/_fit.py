@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import math
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from numbers import Real
 from typing import NamedTuple
@@ -13,20 +13,20 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _inputs
-from ._auto import auto_start
+from ._base import inputs
+from ._base.elements import as_numbers
+from ._base.frames import by_name, column_names
+from ._base.progress import progress_bar
+from ._base.types import EmptyRule, Floats, Metric, Seed
 from ._clustering import Clustering
-from ._frames import by_name, column_names
-from ._lloyd import Outcome, Step, StoppingRule, lloyd, small_gain
-from ._machine import memory_budget, thread_count
-from ._progress import progress_bar
-from ._sample import working_rows
+from ._engine import as_centers
 from ._scaling import Scaling
-from ._shard import LocalShard, Shard
-from ._starts import plusplus, random_rows
-from ._types import EmptyRule, Floats, Metric, Seed
-from ._update import Update
-from .backends import backend_for
+from ._shards.backends import backend_for
+from ._shards.local import prepare
+from ._shards.protocol import Rows, Run
+from ._solvers.lloyd import Outcome, Step, StoppingRule, lloyd, small_gain
+from ._solvers.update import Update
+from ._starts import starts
 
 
 class Columns(NamedTuple):
@@ -42,7 +42,7 @@ class Columns(NamedTuple):
         centers: ArrayLike = by_name(init, self.names, "init")
         if not self.scaling:
             return centers
-        return self.scaling.apply(_inputs.as_centers(centers, len(self.scaling.means), "init"))
+        return self.scaling.apply(as_centers(centers, len(self.scaling.means), "init"))
 
     def attach(self, result: Clustering) -> Clustering:
         return replace(result, columns=self.names, scaling=self.scaling) if any(self) else result
@@ -57,8 +57,8 @@ def standardized(
         return X, None
     if backend_for(X):
         raise ValueError("scale=True needs X in this process's memory; standardize it where it is")
-    with _inputs.naming_columns(X):
-        scaling = Scaling.of(matrix := _inputs.as_matrix(X), sample_weight)
+    with inputs.naming_columns(X):
+        scaling = Scaling.of(matrix := as_numbers(inputs.as_matrix(X)), sample_weight)
     return scaling.apply(matrix), scaling
 
 
@@ -86,7 +86,7 @@ def fit(
     Parameters
     ----------
     X : array or table of shape (n, d), one column of numbers, or one of vectors
-        Never written. float64, float32, float16 and uint8 are read in place, memory maps too. A
+        Never written. Floats of 16 to 64 bits and bytes are read in place, memory maps too. A
         Dask array runs on its workers and a CUDA array on its device; the labels stay there.
     k : int
     init : "auto", "k-means++", "random", "first", or an array of shape (k, d)
@@ -123,11 +123,11 @@ def fit(
     >>> result.labels, result.inertia
     (array([0, 0, 1, 1], dtype=int32), 4.0)
     """
-    rows, scaling = standardized(X, scale, sample_weight)
-    shard = _prepare_anywhere(rows, metric, sample_weight, n_threads, memory_limit, device)
+    values, scaling = standardized(X, scale, sample_weight)
+    rows = _prepare_anywhere(values, metric, sample_weight, n_threads, memory_limit, device)
     columns = Columns(column_names(X), scaling)
     result = fit_prepared(
-        shard,
+        rows,
         k,
         init=columns.start(init),
         n_init=n_init,
@@ -138,7 +138,10 @@ def fit(
         progress=progress,
         callback=callback,
     )
-    if result.inertia == 0 and (distinct := np.count_nonzero(shard.totals()[:, -1])) < k:
+    if (
+        result.inertia == 0
+        and (distinct := np.count_nonzero(rows.start(result.centers).totals.counts)) < k
+    ):
         which = " of positive weight" * (sample_weight is not None)
         warnings.warn(f"k is {k}, but X has only {distinct} distinct rows{which}", stacklevel=2)
     return columns.attach(result)
@@ -154,8 +157,8 @@ def kmeans_plusplus(
     n_threads: int | None = None,
 ) -> Floats:
     """k rows of X as float64 centres, by greedy k-means++ with 2 + ln k candidates a round."""
-    shard = _prepare_anywhere(X, metric, sample_weight, n_threads, None, None)
-    return next(_starts(shard, _inputs.as_k(k, shard.n), "k-means++", 1, seed))
+    rows = _prepare_anywhere(X, metric, sample_weight, n_threads, None, None)
+    return next(starts(rows, inputs.as_k(k, rows.n), "k-means++", 1, seed))
 
 
 def _prepare_anywhere(
@@ -165,31 +168,14 @@ def _prepare_anywhere(
     n_threads: int | None,
     memory_limit: int | None,
     device: str | None,
-) -> Shard:
+) -> Rows:
     if backend := backend_for(X, device):
-        return backend.prepare(X, sample_weight, _inputs.is_cosine(metric), n_threads, memory_limit)
+        return backend.prepare(X, sample_weight, inputs.is_cosine(metric), n_threads, memory_limit)
     return prepare(X, metric, sample_weight, n_threads, memory_limit)
 
 
-def prepare(
-    X: ArrayLike,
-    metric: Metric = "euclidean",
-    sample_weight: ArrayLike | None = None,
-    n_threads: int | None = None,
-    memory_limit: int | None = None,
-) -> LocalShard:
-    """Checks X, and readies it for any number of fits."""
-    matrix, unit = _inputs.as_matrix(X), _inputs.is_cosine(metric)
-    weights = _inputs.as_weights(sample_weight, len(matrix))
-    budget = memory_budget(memory_limit, *matrix.shape)
-    with _inputs.naming_columns(X):
-        shard = LocalShard(matrix, weights, unit, thread_count(n_threads), budget)
-    _inputs.check_ranges(*shard.rows.ranges())
-    return shard
-
-
 def fit_prepared(
-    shard: Shard,
+    rows: Rows,
     k: int,
     *,
     init: str | ArrayLike = "auto",
@@ -204,55 +190,35 @@ def fit_prepared(
     callback: Callable[[Step], bool | None] | None = None,
 ) -> Clustering:
     """`fit`, on rows that are ready, with any rule for `tol` and any precision of final centres."""
-    k, n_init = _inputs.as_k(k, shard.n), _inputs.as_count(n_init, "n_init")
-    max_iter = _inputs.as_count(max_iter, "max_iter", least=0)
-    _inputs.check_choice(empty, "empty", ("relocate", "drop", "keep"))
+    k, n_init = inputs.as_k(k, rows.n), inputs.as_count(n_init, "n_init")
+    max_iter = inputs.as_count(max_iter, "max_iter", least=0)
+    inputs.check_choice(empty, "empty", ("relocate", "drop", "keep"))
     if not isinstance(tol, Real) or not 0 <= tol < math.inf:
         raise ValueError(f"tol must be a finite number of at least 0, not {tol!r}")
 
-    def observe(index: int, update: Update, previous: Floats, changed: int) -> bool:
+    def observe(index: int, update: Update, run: Run) -> bool:
         advance(1)
         if callback is None:
             return False
-        labels = copy.deepcopy(shard.labels())  # a tensor's shallow copy shares its values
-        return bool(callback(Step(index, update.centers.copy(), previous.copy(), labels, changed)))
+        labels = copy.deepcopy(run.labels())  # a tensor's shallow copy shares its values
+        return bool(
+            callback(Step(index, update.centers.copy(), run.centers.copy(), labels, run.changed))
+        )
 
     with progress_bar(progress, "fit") as advance:
         runs = (
-            _result(shard, lloyd(shard, start, max_iter, make_rule(tol), empty, observe), precision)
-            for start in _starts(shard, k, init, n_init, seed)
+            _result(rows, lloyd(rows, start, max_iter, make_rule(tol), empty, observe), precision)
+            for start in starts(rows, k, init, n_init, seed)
         )
         return min(runs, key=lambda result: result.inertia)
 
 
-def _result(shard: Shard, outcome: Outcome, precision: type) -> Clustering:
-    centers, n_iter, converged = outcome
+def _result(rows: Rows, outcome: Outcome, precision: type) -> Clustering:
+    run, centers, n_iter, converged = outcome
     if precision is not np.float64:  # labels must be nearest to the centres as they are returned
-        centers = centers.astype(precision).astype(np.float64)
-        shard.step(centers)
-    inertia = shard.inertia() / (2 if shard.unit else 1)
+        run.step(centers := centers.astype(precision).astype(np.float64))
+    inertia = run.inertia() / (2 if rows.cosine else 1)
     if inertia == math.inf:
         raise ValueError("the inertia overflows float64; scale X or the weights down")
-    metric: Metric = "cosine" if shard.unit else "euclidean"
-    return Clustering(centers, shard.labels(), inertia, shard.sizes(), n_iter, converged, metric)
-
-
-def _starts(
-    shard: Shard, k: int, init: str | ArrayLike, n_init: int, seed: Seed
-) -> Iterator[Floats]:
-    if not isinstance(init, str):
-        centers = _inputs.as_centers(init, shard.d, "init", shard.unit)
-        if len(centers) != k:
-            raise ValueError(f"init has {len(centers)} rows, but k is {k}")
-        yield centers
-    elif init == "first":
-        yield shard.take(np.arange(k))
-    else:
-        _inputs.check_choice(init, "init", ("auto", "k-means++", "random", "first"))
-        rng = _inputs.as_generator(seed)
-        for _ in range(n_init):
-            if init == "auto":
-                yield auto_start(shard, k, rng)
-            else:
-                rows = shard if isinstance(shard, LocalShard) else working_rows(shard, k, rng)
-                yield (plusplus if init == "k-means++" else random_rows)(rows, k, rng)
+    metric: Metric = "cosine" if rows.cosine else "euclidean"
+    return Clustering(centers, run.labels(), inertia, run.sizes(), n_iter, converged, metric)

@@ -8,8 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._inputs import as_matrix, as_weights, bad_value_error, check_weights_count, naming_columns
-from ._types import Floats, Matrix
+from ._base.elements import as_numbers
+from ._base.inputs import (
+    as_matrix,
+    as_weights,
+    bad_value_error,
+    check_weights_count,
+    naming_columns,
+)
+from ._base.types import Floats, Matrix
 
 _BLOCK_VALUES = 1 << 16  # stays in cache
 # A deviation up to this share of the mean is rounding: a few last bits, or 64 after long sums.
@@ -61,7 +68,7 @@ class Scaling(NamedTuple):
 
         A column that is constant, or varies only in its last bits, becomes 0 or nearly.
         """
-        matrix = as_matrix(X)
+        matrix = as_numbers(as_matrix(X))
         if (weights := as_weights(sample_weight, len(matrix))) is not None:
             check_weights_count(weights.max())
         with naming_columns(X):

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._inputs import to_numpy
+from ._base.atomic import replacing
+from ._base.elements import to_numpy
 from ._scaling import Scaling
-from .io.atomic import replacing
 
 FORMAT_VERSION = 1
 _VERSION_FIELD = "fastkm_format"

@@ -11,12 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _core
-from ._extras import needs
-from ._fit import fit_prepared, prepare
-from ._inputs import as_count, as_generator, as_k, check_choice
-from ._text import format_table
-from ._types import Floats, Indices, Labels, Metric, Seed
+from . import _engine
+from ._base.extras import needs
+from ._base.inputs import as_count, as_generator, as_k, check_choice
+from ._base.text import format_table
+from ._base.types import Floats, Indices, Labels, Metric, Seed
+from ._fit import fit_prepared
+from ._shards.local import prepare
 from .metrics import inertia, purity
 from .metrics._agreement import Average
 from .metrics._labels import Coded, encode
@@ -99,8 +100,8 @@ def _cut(tree: Floats, k: int) -> Labels:
 
 
 def _score(scorer: Scorer, labels: Labels) -> tuple[float, float, float]:
-    metric: Metric = "cosine" if scorer.shard.unit else "euclidean"
-    return scorer(labels, inertia(scorer.shard.matrix, labels, metric=metric))
+    metric: Metric = "cosine" if scorer.rows.cosine else "euclidean"
+    return scorer(labels, inertia(scorer.rows.matrix, labels, metric=metric))
 
 
 def _sample(n: int, size: int, classes: Coded | None, rng: np.random.Generator) -> Indices:
@@ -144,17 +145,17 @@ def compare(
     if len(rows) < 2:
         raise ValueError("a comparison needs at least 2 rows")
     k, points = as_k(k, len(rows)), everything.take(rows)
-    shard = prepare(points, metric, None, n_threads)
-    scorer = Scorer(shard, None if classes is None else classes.codes[rows], others, average)
+    sample = prepare(points, metric, None, n_threads)
+    scorer = Scorer(sample, None if classes is None else classes.codes[rows], others, average)
     trees: dict[str, Floats] = {}
 
     def agglomerate(name: str) -> Labels:
-        distances = _core.transform(points, False, points, shard.threads)
+        distances = _engine.transform(points, False, points, sample.threads)
         trees[name] = linkage(squareform(distances, checks=False), name)
         return _cut(trees[name], k)
 
     def mix() -> Labels:
-        shape = "full" if shard.d <= _FULL_COVARIANCE_COLUMNS else "diag"
+        shape = "full" if sample.d <= _FULL_COVARIANCE_COLUMNS else "diag"
         # Its regularization is absolute, so it gets rows of unit scale.
         centred = points - points.mean(axis=0)
         mixture = GaussianMixture(k, covariance_type=shape, random_state=rng.integers(2**31))
@@ -167,7 +168,7 @@ def compare(
         accuracy = np.nan if scorer.truth is None else purity(scorer.truth, labels)
         return Method(labels, *_score(scorer, labels), accuracy, seconds)
 
-    methods = {"k-means": run(lambda: fit_prepared(shard, k, seed=rng).labels)}
+    methods = {"k-means": run(lambda: fit_prepared(sample, k, seed=rng).labels)}
     methods |= {name: run(partial(agglomerate, name)) for name in LINKAGES}
     methods["gaussian mixture"] = run(mix)
     return Comparison(methods, trees, rows, everything.n, scorer)

@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ._base.extras import needs
+from ._base.frames import column_names
+from ._base.inputs import as_count, as_k
+from ._base.progress import progress_bar
+from ._base.text import format_table
+from ._base.types import Floats, Indices, Labels, Matrix, Metric
 from ._clustering import Clustering
-from ._extras import needs
-from ._fit import Columns, fit_prepared, prepare, standardized
-from ._frames import column_names
-from ._inputs import as_count, as_k
-from ._progress import progress_bar
-from ._shard import LocalShard
-from ._text import format_table
-from ._types import Floats, Indices, Labels, Metric
+from ._fit import Columns, fit_prepared, standardized
+from ._shards.local import LocalRows, prepare
 from .metrics import nmi
 from .metrics._agreement import Average
 from .metrics._labels import encode
@@ -92,16 +92,20 @@ class Sweep:
 class Scorer(NamedTuple):
     """Scores many labelings of the same prepared rows in the same way."""
 
-    shard: LocalShard
+    rows: LocalRows
     truth: ArrayLike | None
     others: Others
     average: Average
     scored: Indices | None = None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        metric = "cosine" if self.rows.cosine else "euclidean"
+        return _scorer_of, (self.rows.matrix, metric, *self[1:])
+
     def __call__(self, labels: Labels, inertia: float) -> tuple[float, float, float]:
         silhouette = math.nan
         if 1 < np.count_nonzero(np.bincount(labels)) < len(labels):
-            scores = score_rows(self.shard, labels, self.others, self.scored, False)
+            scores = score_rows(self.rows, labels, self.others, self.scored, False)
             silhouette = float(np.nanmean(scores))
         agreement = (
             math.nan if self.truth is None else nmi(self.truth, labels, average=self.average)
@@ -122,6 +126,11 @@ class Scorer(NamedTuple):
         )
         kept = by_score[1, np.arange(len(ks)), by_score[0].argmin(axis=1)] if fits else None
         return Sweep(ks, inertia, silhouette, None if self.truth is None else agreement, fits, kept)
+
+
+def _scorer_of(matrix: Matrix, metric: Metric, *fields: Any) -> Scorer:
+    """Pickles name this function. Prepared rows cannot be stored, so it prepares them again."""
+    return Scorer(prepare(matrix, metric), *fields)
 
 
 def as_ks(ks: Iterable[int], rows: int) -> list[int]:
@@ -163,24 +172,24 @@ def sweep(
     >>> sweep([0, 1, 10, 11, 20, 21], range(2, 6)).best_k
     3
     """
-    rows, scaling = standardized(X, scale, sample_weight)
-    shard, columns = (
-        prepare(rows, metric, sample_weight, n_threads),
+    values, scaling = standardized(X, scale, sample_weight)
+    rows, columns = (
+        prepare(values, metric, sample_weight, n_threads),
         Columns(column_names(X), scaling),
     )
     options["init"] = columns.start(options.get("init", "auto"))
-    ks = as_ks(ks, shard.n)
+    ks = as_ks(ks, rows.n)
     seeds = list(seeds if isinstance(seeds, Iterable) else range(as_count(seeds, "seeds")))
     if not seeds:
         raise ValueError("seeds must list at least one seed")
-    codes = None if truth is None else encode(truth, "truth", shard.n).codes
-    score = Scorer(shard, codes, others, average, choose_rows(shard.n, sample_size, 0))
+    codes = None if truth is None else encode(truth, "truth", rows.n).codes
+    score = Scorer(rows, codes, others, average, choose_rows(rows.n, sample_size, 0))
     fits: dict[int, Clustering] = {}
     scores: dict[int, list[tuple[float, float, float]]] = {k: [] for k in ks}
     with progress_bar(progress, "sweep", len(ks) * len(seeds)) as advance:
         for k in ks:
             for seed in seeds:
-                result = fit_prepared(shard, k, seed=seed, **options)
+                result = fit_prepared(rows, k, seed=seed, **options)
                 scores[k].append(score(result.labels, result.inertia))
                 if k not in fits or result.inertia < fits[k].inertia:
                     fits[k] = columns.attach(result)

@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import metrics
+from ._base.elements import to_numpy
+from ._base.extras import needs
+from ._base.frames import column_names
+from ._base.text import format_table, listing
+from ._base.types import Floats, Matrix
 from ._clustering import Clustering, as_fitted
-from ._extras import needs
-from ._fit import prepare
-from ._frames import column_names
-from ._inputs import to_numpy
 from ._scaling import Moments, moments
-from ._text import format_table, listing
-from ._types import Floats, Matrix
+from ._shards.local import prepare
 from .io import Dataset
 from .io._table import table_of_array
 from .metrics._agreement import Average
@@ -212,8 +212,8 @@ def summarize(
             sample_size=affordable_sample(rows) if sample_size is None else sample_size,
             progress=progress,
         )
-    shard = prepare(X, "euclidean", dataset.weights, memory_limit=0)
-    means = shard.means_of(labels, len(result.sizes))
+    prepared = prepare(X, "euclidean", dataset.weights, memory_limit=0)
+    means = prepared.means_of(labels, len(result.sizes))
     means[np.bincount(labels, dataset.weights, len(means)) == 0] = np.nan
     found = dataset, result, means, moments(X, dataset.weights), silhouettes
     if truth is None:

@@ -191,6 +191,7 @@ INLINE bool measure_tile(bool differences, const fk_matrix *matrix, fk_span span
 
 static bool distances(const fk_matrix *matrix, fk_span span, const fk_targets *targets,
                       void *scratch, void *out) {
+    assert(targets->d == matrix->d && fk_is_aligned(scratch) && fk_is_aligned(targets->packed));
     const fk_frame frame = *targets->frame;
     row_tile *tile = (row_tile *)((char *)scratch + fk_buffer_bytes(matrix->d));
     bool finite = true;

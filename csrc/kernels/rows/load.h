@@ -10,10 +10,10 @@
 #include "types.h"
 
 #define BY_ELEMENT(type, body, ...)                                                                \
-    ((type) == FK_FLOAT32   ? body(FK_FLOAT32, __VA_ARGS__)                                        \
-     : (type) == FK_FLOAT64 ? body(FK_FLOAT64, __VA_ARGS__)                                        \
-     : (type) == FK_FLOAT16 ? body(FK_FLOAT16, __VA_ARGS__)                                        \
-                            : body(FK_UINT8, __VA_ARGS__))
+    (FK_ELEMENTS(IF_ELEMENT, type, body, __VA_ARGS__)(__builtin_unreachable(),                     \
+                                                      body(FK_FLOAT64, __VA_ARGS__)))
+#define IF_ELEMENT(constant, name, bytes, bits, type, body, ...)                                   \
+    (type) == constant ? body(constant, __VA_ARGS__):
 
 // The same for a constant width of 1 to 4 columns.
 #define BY_SHORT_WIDTH(d, body, ...)                                                               \
@@ -39,11 +39,22 @@ typedef struct {
 
 // Not for float64.
 INLINE vfloat load_floats(fk_element type, const char *row, int64_t column, int64_t count) {
+    assert(0 <= count && count <= LANES);
     const vint raw =
         load_bytes(row + column * fk_element_size(type), count * fk_element_size(type));
-    if (type == FK_UINT8)
+    switch (type) {
+    case FK_FLOAT16:
+        return widen_halves(raw);
+    case FK_BFLOAT16: // the high half of a float32
+        return (vfloat)((vuint)widen_shorts(raw) << 16);
+    case FK_UINT8:
         return __builtin_convertvector(widen_bytes(raw), vfloat);
-    return type == FK_FLOAT16 ? widen_halves(raw) : (vfloat)raw;
+    case FK_INT8:
+        return __builtin_convertvector(widen_signed_bytes(raw), vfloat);
+    default:
+        assert(type == FK_FLOAT32);
+        return (vfloat)raw;
+    }
 }
 
 INLINE vdoubles load_doubles(fk_element type, const void *row, int64_t column, int64_t count) {
@@ -139,7 +150,9 @@ INLINE double load_one(fk_element type, const char *at) {
         return *(double *)memcpy(&as_double, at, sizeof as_double);
     if (type == FK_FLOAT32)
         return *(float *)memcpy(&as_float, at, sizeof as_float);
-    return type == FK_UINT8 ? *(const uint8_t *)at : load_floats(type, at, 0, 1)[0];
+    if (fk_is_byte(type))
+        return type == FK_UINT8 ? *(const uint8_t *)at : *(const int8_t *)at;
+    return load_floats(type, at, 0, 1)[0];
 }
 
 // One column of every row, in the frame.
@@ -211,6 +224,7 @@ static inline void gather_row(const fk_matrix *matrix, int64_t row, double *to) 
 
 // The row as consecutive values of fk_read_element: in place if it can be, else in `buffer`.
 INLINE const char *view_row(fk_element type, const fk_matrix *matrix, int64_t row, void *buffer) {
+    assert(type == fk_read_element(matrix) && 0 <= row && row < matrix->n);
     if (type != FK_FLOAT64 || !fk_is_gathered(matrix))
         return fk_row_address(matrix, row);
     gather_row(matrix, row, buffer);

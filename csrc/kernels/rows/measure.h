@@ -26,8 +26,7 @@ INLINE void scan_columns(fk_element type, const char *row, extremes *seen, int64
 
 INLINE void scan_as(fk_element type, const fk_matrix *matrix, fk_span span, void *buffer,
                     extremes *seen) {
-    const bool one_run = !span.list && !fk_is_gathered(matrix) &&
-                         matrix->row_stride == matrix->d * fk_element_size(type);
+    const bool one_run = fk_is_contiguous(matrix, span);
     const int64_t runs = one_run ? 1 : span.count;
     const int64_t length = one_run ? span.count * matrix->d : matrix->d;
     for (int64_t i = 0; i < runs; i++) {

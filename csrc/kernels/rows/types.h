@@ -3,7 +3,8 @@
 
 #include "kernels/base.h"
 
-static inline int64_t fk_element_size(fk_element type) { return 8 >> type; }
+static inline int64_t fk_element_size(fk_element type) { return fk_facts_of(type).bytes; }
+static inline bool fk_is_byte(fk_element type) { return fk_element_size(type) == 1; }
 
 // Rows that cannot be read in place are first gathered into a float64 buffer.
 static inline bool fk_is_gathered(const fk_matrix *matrix) {
@@ -47,6 +48,12 @@ static inline int64_t fk_row_at(fk_span span, int64_t position) {
 static inline fk_span fk_subspan(fk_span span, int64_t position, int64_t count) {
     return (fk_span){span.list ? span.list + position : NULL, span.first + position,
                      fk_min(count, span.count - position)};
+}
+
+// Whether a span is one run of values, which may be read as a single long row.
+static inline bool fk_is_contiguous(const fk_matrix *matrix, fk_span span) {
+    return !span.list && !fk_is_gathered(matrix) &&
+           matrix->row_stride == matrix->d * fk_element_size(matrix->type);
 }
 
 // Asks for a row that is needed soon. Scattered rows defeat the hardware's own prefetcher.

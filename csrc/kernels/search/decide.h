@@ -19,6 +19,7 @@ static bool is_nearer(const chunk *c, int64_t position, int32_t label, double di
     if (fabs(distance - rival_distance) <= distance * (double)d * 0x1p-50) {
         const fk_matrix *matrix = &c->reader.source->matrix;
         void *buffer = c->reader.buffer;
+        c->search->tally.ordered += 2;
         distance = deciding_distance(matrix, row, c->book->centers + label * d, buffer);
         rival_distance = deciding_distance(matrix, row, c->book->centers + rival * d, buffer);
     }

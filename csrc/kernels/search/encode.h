@@ -72,14 +72,15 @@ INLINE void encode_rows_as(fk_element type, const fk_matrix *matrix, const fk_fr
                            fk_span span, void *buffer, uint8_t *codes, fk_row_terms *terms) {
     const fk_frame frame = *shared;
     const int64_t d = matrix->d;
+    assert(fk_is_aligned(buffer) && (fk_is_byte(type) ? !frame.mixed : codes != NULL));
     float *values = (float *)buffer + 2 * fk_round_up(d, FK_PAD);
     for (int64_t i = 0; i < span.count; i++) {
         const char *row = view_row(type, matrix, fk_row_at(span, i), buffer);
         row_summary summary = {splat(INFINITY), splat(-INFINITY), {0}};
         BY_COLUMNS(d, summarize, type, row, &frame, values, &summary);
-        float low = 0, step = (float)frame.scale;
+        float step = (float)frame.scale, low = type == FK_INT8 ? -128 * step : 0;
         vfloat lost = {0};
-        if (type != FK_UINT8) {
+        if (!fk_is_byte(type)) {
             if (frame.mixed)
                 mix_and_summarize(values, values + fk_round_up(d, FK_PAD), d, &summary);
             low = -max_lane(-summary.low);
@@ -171,6 +172,7 @@ static void encode_center(const fk_codebook *book, const fk_frame *frame, int64_
                           void *buffer) {
     const int64_t d = book->d, padded = fk_round_up(d, FK_PAD), words = book->planes * book->words;
     const int32_t label = book->terms[slot].label;
+    assert(0 <= label && label < book->k && fk_is_aligned(buffer));
     float *values = buffer;
     char *encoded = (char *)(values + padded);
     vfloat squares = {0};

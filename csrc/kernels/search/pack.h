@@ -76,8 +76,8 @@ INLINE void find_items(item_table table, const int32_t *positions, const char *i
 }
 
 // Call before packing for the screen. Unless all of the call's codes are kept, it makes those of
-// the listed positions.
-static void find_codes(row_reader *reader, const int32_t *positions, int64_t count) {
+// the listed positions. Returns how many it made.
+static int64_t find_codes(row_reader *reader, const int32_t *positions, int64_t count) {
     const fk_source *source = reader->source;
     const fk_span span = reader->span;
     const int64_t d = source->matrix.d;
@@ -92,17 +92,18 @@ static void find_codes(row_reader *reader, const int32_t *positions, int64_t cou
         encode_rows(&source->matrix, source->frame, fk_subspan(span, positions[i], 1),
                     reader->buffer, reader->spare_codes + positions[i] * d,
                     reader->spare_terms + positions[i]);
+    return kept ? 0 : count;
 }
 
 INLINE void pack_code_block(const char *const rows[LANES], const char *const *ahead, panel *out,
-                            int vector, int64_t offset, int64_t count) {
+                            int vector, int32_t flip, int64_t offset, int64_t count) {
     vint block[LANES];
     UNROLL for (int lane = 0; lane < LANES; lane++) {
         block[lane] = load_bytes(rows[lane] + offset, count);
         __builtin_prefetch(ahead[lane] + offset);
     }
     transpose(block);
-    UNROLL for (int i = 0; i < LANES; i++) out->words[offset / 4 + i][vector] = block[i];
+    UNROLL for (int i = 0; i < LANES; i++) out->words[offset / 4 + i][vector] = block[i] ^ flip;
 }
 
 static void pack_codes(const row_reader *reader, const int32_t *positions, panel *out, int vector) {
@@ -122,11 +123,13 @@ static void pack_codes(const row_reader *reader, const int32_t *positions, panel
         (lane_terms){squared_norm, (vfloat)block[0], (vfloat)block[1], loss, length};
 
     const int64_t d = source->matrix.d;
+    // Bytes past the last column are flipped too, but meet centre codes of 0.
+    const int32_t flip = fk_read_element(&source->matrix) == FK_INT8 ? (int32_t)0x80808080 : 0;
     int64_t offset = 0;
     for (; offset + VECTOR_BYTES <= d; offset += VECTOR_BYTES)
-        pack_code_block(rows, ahead, out, vector, offset, VECTOR_BYTES);
+        pack_code_block(rows, ahead, out, vector, flip, offset, VECTOR_BYTES);
     if (offset < d)
-        pack_code_block(rows, ahead, out, vector, offset, d - offset);
+        pack_code_block(rows, ahead, out, vector, flip, offset, d - offset);
 }
 
 // `kept` is a constant of at least `count`, so that the unused part of the transpose folds away.
@@ -193,6 +196,7 @@ INLINE void pad_positions(int32_t *positions, int64_t count) {
 
 static void pack_panel(const row_reader *reader, bool screen, const int32_t *positions, int vectors,
                        panel *out) {
+    assert(1 <= vectors && vectors <= PANEL_VECTORS && (uintptr_t)out % VECTOR_BYTES == 0);
     for (int vector = 0; vector < vectors; vector++, positions += LANES) {
         if (screen)
             pack_codes(reader, positions, out, vector);

@@ -145,6 +145,9 @@ static void report_moves(const chunk *c) {
 static void search_chunk(const fk_source *source, const fk_codebook *book, fk_search *search,
                          void *scratch) {
     const int64_t rows = search->span.count, groups = book->groups;
+    assert(0 < rows && rows <= FK_CHUNK_ROWS && book->d == source->matrix.d &&
+           fk_is_aligned(scratch));
+    assert((search->bounds || !search->drift) && !(search->runners_up && book->screen));
     chunk c = {.book = book, .frame = source->frame, .search = search};
     c.reader = (row_reader){.source = source, .span = search->span};
     c.vectors = fk_divide_up(rows, LANES);
@@ -168,7 +171,7 @@ static void search_chunk(const fk_source *source, const fk_codebook *book, fk_se
     if (active == 0)
         return;
     if (book->screen)
-        find_codes(&c.reader, c.positions, active);
+        search->tally.encoded += find_codes(&c.reader, c.positions, active);
     filter_groups(&c, active);
     if (groups == 1 ? settle_clear_rows(&c, 1) : settle_clear_rows(&c, groups))
         decide_close_calls(&c);

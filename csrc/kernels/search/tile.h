@@ -140,6 +140,7 @@ INLINE void run_tile(tile_kind kind, int vectors, int width, const fk_codebook *
 
 INLINE void run_tiles(tile_kind kind, int vectors, const fk_codebook *book, int64_t first,
                       int64_t end, const panel *rows, podium *best, vfloat all[][PANEL_VECTORS]) {
+    assert(first % 4 == 0 && (book->screen || book->planes == 1));
     int64_t slot = first;
     for (; book->planes == 1 && slot + TILE_CENTERS - 4 < end; slot += TILE_CENTERS)
         run_tile(kind, vectors, TILE_CENTERS, book, slot, rows, best,

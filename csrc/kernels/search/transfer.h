@@ -44,6 +44,7 @@ static void propose_transfers(const fk_source *source, const fk_codebook *book, 
                               void *scratch) {
     const fk_frame frame = *source->frame;
     const int64_t count = job->span.count;
+    assert(book->groups == 1 && !job->span.list && 0 < count && count <= FK_CHUNK_ROWS);
     chunk c = {.reader = {.source = source, .span = job->span}};
     const int64_t used = carve_chunk(scratch, &c, book->d, book->screen, 1, count);
     vfloat(*costs)[PANEL_VECTORS] = (void *)((char *)scratch + used);

@@ -8,6 +8,7 @@ static void try_candidates(const fk_source *source, const fk_codebook *book, fk_
                            void *scratch) {
     const fk_frame frame = *source->frame;
     const int64_t count = trial->span.count, k = book->k;
+    assert(k <= FK_MAX_TRIALS && book->groups == 1 && 0 < count && count <= FK_CHUNK_ROWS);
     chunk c = {.reader = {.source = source, .span = trial->span}};
     carve_chunk(scratch, &c, book->d, book->screen, 1, count);
     list_every_row(&c, book->screen);
@@ -48,6 +49,7 @@ static void try_candidates(const fk_source *source, const fk_codebook *book, fk_
 
 static int64_t list_flagged(const uint32_t *flags, fk_span span, uint32_t bit, int64_t *rows) {
     int32_t positions[FK_CHUNK_ROWS + LANES];
+    assert(!span.list && span.count <= FK_CHUNK_ROWS);
     int64_t count = 0;
     for (int32_t i = 0; i < span.count; i += LANES) {
         const vint flagged = load_vector(flags + span.first + i) & (int32_t)bit;

@@ -59,7 +59,10 @@ typedef struct {
     int64_t filtered;   // row-centre pairs through the first filter
     int64_t refiltered; // and through it again, to name the survivors
     int64_t refined;    // pairs that needed a float64 distance
+    int64_t ordered;    // and those that needed the deciding one
     int64_t close_rows;
+    int64_t encoded;   // rows whose codes were not kept
+    int64_t scattered; // rows that were fetched one by one, in vain
     bool bad_value;
 } fk_tally;
 
@@ -97,6 +100,7 @@ typedef struct {
     int64_t refined;             // out: pairs that needed a float64 distance
 } fk_proposal;
 
+// Bytes need no codes. Signed ones have their top bit flipped as they are packed.
 static inline bool fk_is_own_code(const fk_matrix *matrix) {
-    return fk_read_element(matrix) == FK_UINT8;
+    return fk_is_byte(fk_read_element(matrix));
 }

@@ -142,6 +142,7 @@ static double find_axis(const ruler *r, const fk_bisection *job) {
 
 static void bisect(const fk_matrix *matrix, fk_bisection *job, void *scratch) {
     const int64_t d = matrix->d, width = fk_round_up(d, FK_PAD);
+    assert(job->span.list && job->turn >= 0);
     double *sums = scratch, masses[2] = {0, 0};
     const ruler r = {matrix, job->center, sums + 2 * width, sums + 3 * width};
     const double cut = job->span.count ? find_axis(&r, job) : 0;

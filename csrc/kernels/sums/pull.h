@@ -72,5 +72,6 @@ static void add_rows(bool cold, const fk_matrix *matrix, fk_span span, const dou
 
 static void pull(const fk_matrix *matrix, fk_span span, const double *shares, const double *center,
                  void *buffer, double *sum) {
+    assert(center != sum || span.count <= 1);
     add_rows(span.list != NULL, matrix, span, shares, center, buffer, sum);
 }

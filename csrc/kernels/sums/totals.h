@@ -3,14 +3,10 @@
 // A value is cut into limbs, each a multiple of its own power of two and small enough that n of
 // them add in float64 without rounding. Exact sums do not depend on order, so threads, methods and
 // machines agree to the bit, and a row that leaves a cluster leaves no trace.
-//
-// A cluster's totals are [value limb][column], then the weight limbs, then the count of rows.
 #pragma once
 
 #include "kernels/rows/load.h"
 #include "types.h"
-
-INLINE int64_t limb_stride(const fk_grid *grid) { return fk_round_up(grid->d, 8); }
 
 INLINE void add_to(double *total, vdouble x) {
     store_vector(total, (vint)((vdouble)load_vector(total) + x));
@@ -93,8 +89,10 @@ INLINE void move_rows_of_width(int64_t d, fk_element type, const fk_matrix *shar
                                const fk_limbs *limbs, fk_moves moves, void *buffer,
                                double *totals) {
     const fk_matrix matrix = *shared;
-    const fk_grid grid = limbs->grid;
-    transfer t = {limbs->values, grid.value_limbs, limb_stride(&grid), 1, NULL, NULL};
+    const fk_sum_format format = limbs->format;
+    assert(format.d == d && format.value_limbs <= FK_MAX_LIMBS &&
+           (format.weighted || !moves.weights));
+    transfer t = {limbs->values, format.value_limbs, format.limb_stride, 1, NULL, NULL};
     for (int64_t i = 0; i < moves.span.count; i++) {
         const int64_t row = fk_row_at(moves.span, i);
         if (d > 4 && moves.span.list)
@@ -102,16 +100,16 @@ INLINE void move_rows_of_width(int64_t d, fk_element type, const fk_matrix *shar
         t.weight = moves.weights ? moves.weights[row] : 1;
         if (t.weight == 0)
             continue;
-        t.from = moves.from && moves.from[i] >= 0 ? totals + moves.from[i] * grid.width : NULL;
-        t.to = totals + moves.to[i] * grid.width;
+        t.from = moves.from && moves.from[i] >= 0 ? totals + moves.from[i] * format.width : NULL;
+        t.to = totals + moves.to[i] * format.width;
         move_values(type, view_row(type, &matrix, row, buffer), d, &t);
         double rest = t.weight;
-        for (int limb = 0; limb < grid.weight_limbs; limb++) {
+        for (int limb = 0; limb < format.weight_limbs; limb++) {
             const double part = (rest + limbs->weights[limb]) - limbs->weights[limb];
             rest -= part;
-            move_scalar(&t, part, t.limbs * t.stride + limb);
+            move_scalar(&t, part, format.weights_at + limb);
         }
-        move_scalar(&t, 1, grid.width - 1);
+        move_scalar(&t, 1, format.count_at);
     }
 }
 
@@ -137,16 +135,16 @@ INLINE void add_exactly(vdoubles *sum, vdouble x) {
 
 // The quotient is good to about 100 bits before its last rounding, so identical rows give exactly
 // their own value.
-static double mean(const fk_grid *grid, const double *totals, double *out) {
-    const int64_t stride = limb_stride(grid), d = grid->d;
-    vdoubles weight = {.high = splat_double(grid->weighted ? 0 : totals[grid->width - 1])};
-    for (int limb = 0; limb < grid->weight_limbs; limb++)
-        add_exactly(&weight, splat_double(totals[grid->value_limbs * stride + limb]));
+static double mean(const fk_sum_format *format, const double *totals, double *out) {
+    const int64_t stride = format->limb_stride, d = format->d;
+    vdoubles weight = {.high = splat_double(format->weighted ? 0 : totals[format->count_at])};
+    for (int limb = 0; limb < format->weight_limbs; limb++)
+        add_exactly(&weight, splat_double(totals[format->weights_at + limb]));
     if (weight.high[0] == 0)
         return 0;
     for (int64_t column = 0; column < d; column += DOUBLE_LANES) {
         vdoubles sum = {.high = (vdouble)load_vector(totals + column)};
-        for (int limb = 1; limb < grid->value_limbs; limb++)
+        for (int limb = 1; limb < format->value_limbs; limb++)
             add_exactly(&sum, (vdouble)load_vector(totals + limb * stride + column));
         vdouble quotient = sum.high / weight.high;
         const vdouble rest = dfma(-quotient, weight.high, sum.high) + sum.low;

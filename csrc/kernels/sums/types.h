@@ -5,10 +5,10 @@
 
 #define FK_BUNCH 4 // the rows that the kernels of a start read side by side
 
-// The rounding constants of a grid's limbs.
+// The rounding constants of a format's limbs.
 #define FK_MAX_LIMBS 192
 typedef struct {
-    fk_grid grid;
+    fk_sum_format format;
     double values[FK_MAX_LIMBS], weights[FK_MAX_LIMBS];
 } fk_limbs;
 

@@ -139,6 +139,8 @@ INLINE void relabel(int64_t d, const descent *s, int64_t position, uint32_t lane
 
 INLINE void search_leaf(int64_t d, descent *s, const fk_node *node, shortlist list) {
     const float slack = 2 * slack_of(s, d, node);
+    s->search->searched += node->count;
+    s->search->filtered += node->count * list.count;
     for (int64_t at = node->first, end = at + node->count; at < end; at += LANES) {
         vfloat x[FK_BOX_COLUMNS], first = splat(INFINITY), second = first;
         vint labels = {0};
@@ -196,6 +198,7 @@ static void descend(descent *s, int32_t index, shortlist list) {
 static void search_tree(const fk_matrix *matrix, const fk_frame *frame, const fk_tree *tree,
                         fk_box_search *search, void *stack) {
     const int64_t d = matrix->d;
+    assert(d <= FK_BOX_COLUMNS && tree->node_count > 0);
     descent s = {matrix, tree, search, stack, fk_stack_entries(search->k), sqrtf(frame->floor),
                  {0},    -1};
     for (int32_t label = 0; label < search->k; label++) {

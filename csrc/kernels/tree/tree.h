@@ -96,6 +96,7 @@ static void split_node(fk_tree *tree, int64_t d, fk_node *node, int depth, float
 static void build_tree(const fk_matrix *matrix, const fk_frame *frame, fk_tree *tree,
                        void *scratch) {
     const int64_t d = matrix->d, count = tree->span.count;
+    assert(d <= FK_BOX_COLUMNS && !tree->span.list && count > 0 && count + LANES <= tree->stride);
     for (int64_t i = 0; i < count; i += FK_CHUNK_ROWS) {
         const fk_span span = fk_subspan(tree->span, i, FK_CHUNK_ROWS);
         fk_matrix rows = fk_submatrix(matrix, span.first, span.count, 0, d);

@@ -27,6 +27,7 @@ typedef struct {
     int32_t *sorted_labels, *owners;
     int64_t moved;
     int32_t *moved_position, *moved_to;
+    int64_t searched, filtered; // rows in leaves that no one centre owns, and their pairs
 } fk_box_search;
 
 // Room for the shrinking lists of candidates on the way down a tree.

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from .._text import in_command
+from .._base.text import in_command
 from . import cluster, compare, info, predict, quantize, sweep
 from ._output import USER_ERRORS, describe, note
 

@@ -20,7 +20,6 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 OUTPUT = click.Path(dir_okay=False, path_type=Path)
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " ", "comma": ","}
 _READ = ("columns", "ignore", "truth", "weights", *Options._fields)
-STARTS = ("auto", "k-means++", "random", "first")
 COUNT, NATURAL = click.IntRange(min=1), click.IntRange(min=0)
 
 

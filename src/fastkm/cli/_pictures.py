@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import click
 
-from .._lloyd import Step
+from .._solvers.lloyd import Step
 from ..io._columns import find_columns
 from ..summary import Summary
 from ._options import OUTPUT, Command, together

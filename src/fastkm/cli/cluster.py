@@ -9,11 +9,12 @@ import click
 
 from .._clustering import nearest
 from .._fit import fit
-from .._lloyd import Step
+from .._solvers.lloyd import Step
+from .._starts import STARTS
 from ..io import write_centers, write_labelled
 from ..summary import summarize
 from . import _options, _pictures
-from ._options import COUNT, NATURAL, OUTPUT, STARTS, check_format
+from ._options import COUNT, NATURAL, OUTPUT, check_format
 from ._output import Outputs, note, print_json
 
 

@@ -1,6 +1,6 @@
 import click
 
-from .._machine import info
+from .._engine import info
 
 
 @click.command("info")

@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
+from .._base.frames import is_numbered
+from .._base.text import listing
 from .._clustering import load, nearest
-from .._frames import is_numbered
-from .._text import listing
 from ..io import write_labelled
 from ..io._columns import ModelColumns, UnknownColumn
 from . import _options

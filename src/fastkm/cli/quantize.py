@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from .._machine import thread_count
+from .._engine import thread_count
 from ._options import NATURAL
 from ._output import USER_ERRORS, Outputs, describe, print_json
 

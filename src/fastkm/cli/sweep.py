@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from .._starts import STARTS
 from ..selection import sweep
 from ..summary import affordable_sample
 from . import _options
@@ -29,7 +30,7 @@ def command(
     Outputs([file, options["truth"]]).claim(picture)
     dataset = _options.load(file, options)
     _options.note_scale(dataset, scale)
-    if options["init"] not in _options.STARTS:
+    if options["init"] not in STARTS:
         options["init"] = dataset.read_centers(options["init"])
     X = dataset.X
     if options["sample_size"] is None:

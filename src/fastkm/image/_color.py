@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from .._types import Floats, Matrix
+from .._base.types import Floats, Matrix
 
 Space: TypeAlias = Literal["rgb", "oklab"]
 Pixels: TypeAlias = NDArray[np.uint8]  # n × 3, or n × 4 with alpha

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from .._text import option
+from .._base.text import option
 from ._open import open_picture
 
 Levels: TypeAlias = NDArray[np.float32]  # height × width × channels, from 0 to 255

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ..io.atomic import replacing
+from .._base.atomic import replacing
 from ._color import Pixels
 from ._png import write_png
 

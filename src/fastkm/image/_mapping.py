@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from .. import _core
-from .._types import Floats, Labels
+from .. import _engine
+from .._base.types import Floats, Labels
 from ._color import Pixels, Space, pixels_of, to_pixels, to_points
 from ._depth import Levels
 from ._palette import Palette, in_order
@@ -30,7 +30,7 @@ def _nearest(pixels: Pixels, palette: Pixels, space: Space, threads: int) -> Lab
 
     def among(entries: Pixels, some: Pixels) -> Labels:
         points, centers = to_points(some, space), to_points(entries, space).astype(np.float64)
-        return _core.Model(centers, points, False, threads).assign(points, threads)
+        return _engine.Centers(centers, False).labels(points, threads)
 
     if palette.shape[1] == 3:
         return among(palette, pixels[:, :3])
@@ -49,15 +49,15 @@ def _labelled_strips(
 ) -> Iterator[tuple[Pixels, Labels]]:
     (width, height), (entries, _, mean_error) = image.size, palette
     padded = np.pad(entries, [(0, 0), (0, 4 - entries.shape[1])])
-    rows = _core.BAND_ROWS * max(1, _STRIP_PIXELS // (width * _core.BAND_ROWS))
+    rows = _engine.BAND_ROWS * max(1, _STRIP_PIXELS // (width * _engine.BAND_ROWS))
     for top in range(0, height, rows):
         # With the rows that lead in, and the neighbours of the first and the last.
-        above, count = min(top, _core.LEAD_ROWS + 1), min(rows, height - top)
+        above, count = min(top, _engine.LEAD_ROWS + 1), min(rows, height - top)
         around = pixels_of(image, top - above, top + count + 1).reshape(-1, width, 4)
         pixels = around[above : above + count].reshape(-1, 4)
         if strength or (space, image.mode) == ("rgb", "RGB"):
             job = around, above, count, padded, entries.shape[1], strength, mean_error
-            yield pixels, _core.dither(*job, threads)
+            yield pixels, _engine.dither(*job, threads)
         else:
             yield pixels, _nearest(pixels, entries, space, threads)
 
@@ -76,11 +76,11 @@ def index(
     for pixels, labels in _labelled_strips(image, palette, space, strength, threads):
         part, source = slice(done, done := done + len(pixels)), pixels[:, :channels]
         indices[part] = labels
-        counts += _core.count_labels(labels, k, threads)
+        counts += _engine.count_labels(labels, k, threads)
         if levels is not None:
             colors = np.broadcast_to(levels.reshape(len(indices), -1)[part], (len(pixels), 3))
             source = np.column_stack([colors, source[:, 3:]])
-        error += _core.inertia(to_points(source, "rgb"), None, False, shown, labels, threads)
+        error += _engine.inertia(to_points(source, "rgb"), None, False, shown, labels, threads)
     return Indexed(indices, counts, error)
 
 

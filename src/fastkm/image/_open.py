@@ -10,7 +10,7 @@ from typing import IO, Any
 
 from PIL import Image, UnidentifiedImageError
 
-from .._extras import needs
+from .._base.extras import needs
 from ._png import chunks
 
 MAX_PIXELS = 500_000_000

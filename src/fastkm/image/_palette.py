@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from .._breath import breathe
-from .._fit import prepare
-from .._lloyd import lloyd, small_gain
-from .._shard import LocalShard
-from .._starts import plusplus
-from .._types import Floats
+from .._base.types import Floats
+from .._shards.local import LocalRows, prepare
+from .._shards.protocol import Run
+from .._solvers.lloyd import lloyd, small_gain
+from .._starts.breath import breathe
+from .._starts.simple import plusplus
 from ._color import Pixels, Space, pixels_of, to_pixels, to_points
 
 _STRIP_PIXELS = 1 << 20
@@ -72,7 +72,7 @@ def own_colors(image: Image.Image, k: int) -> Pixels | None:
     return _as_pixels(keys.astype("<u4"))
 
 
-def _coarse(rows: LocalShard, colors: Pixels, k: int) -> LocalShard:
+def _coarse(rows: LocalRows, colors: Pixels, k: int) -> LocalRows:
     """The means of a grid of colour cells, as coarse as leaves each centre a good many."""
     for shift in (3, 2, 1):
         bits = 8 - shift
@@ -94,10 +94,10 @@ def _coarse(rows: LocalShard, colors: Pixels, k: int) -> LocalShard:
     return rows
 
 
-def _cluster(rows: LocalShard, colors: Pixels, k: int, rng: np.random.Generator) -> Floats:
+def _cluster(rows: LocalRows, colors: Pixels, k: int, rng: np.random.Generator) -> Run:
     coarse = _coarse(rows, colors, k)
     centers = breathe(coarse, plusplus(coarse, k, rng), 5 if k <= 128 else 2, rng).centers
-    return lloyd(rows, centers, 24, small_gain(3e-4)).centers
+    return lloyd(rows, centers, 24, small_gain(3e-4)).run
 
 
 def choose_palette(
@@ -114,13 +114,14 @@ def choose_palette(
     if has_alpha and k > 1:
         points[colors[:, 3] == 255, 3] *= 2  # so that opaque colours cluster among themselves
     rows = prepare(points, "euclidean", counts, threads)
-    centers = _cluster(rows, colors, k - reserved, rng)
+    run = _cluster(rows, colors, k - reserved, rng)
+    centers, labels = run.centers.copy(), run.labels()
     if has_alpha and k > 1:
-        for label in np.unique(rows.labels()[colors[:, 3] == 255]):
-            members = (rows.labels() == label) & (colors[:, 3] == 255)
+        for label in np.unique(labels[colors[:, 3] == 255]):
+            members = (labels == label) & (colors[:, 3] == 255)
             centers[label] = [*np.average(points[members, :3], 0, counts[members]), 255]
     entries = in_order(np.concatenate([transparent, to_pixels(centers, space)]))
-    is_flat = 2 * counts > rows.cluster_weights()[rows.labels()]
+    is_flat = 2 * counts > np.bincount(labels, counts)[labels]
     return Palette(
-        entries, np.concatenate([transparent, colors[is_flat]]), rows.inertia() / counts.sum()
+        entries, np.concatenate([transparent, colors[is_flat]]), run.inertia() / counts.sum()
     )

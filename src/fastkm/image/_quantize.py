@@ -10,9 +10,9 @@ from numbers import Real
 import numpy as np
 from PIL import Image
 
-from .._inputs import as_count, as_generator, check_choice
-from .._machine import thread_count
-from .._types import Floats, Seed
+from .._base.inputs import as_count, as_generator, check_choice
+from .._base.types import Floats, Seed
+from .._engine import thread_count
 from ._color import Pixels, Space
 from ._decode import Source, decode
 from ._encode import save

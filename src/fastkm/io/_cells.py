@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._frames import stack_vectors, vector_length
-from .._inputs import EXACT_INTEGERS
-from .._text import listing, option
+from .._base.frames import stack_vectors, vector_length
+from .._base.inputs import EXACT_INTEGERS
+from .._base.text import listing, option
 from . import _numbers
 from ._table import Cells, Table, objects
 

@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
-from .._frames import whole_names
-from .._text import listing
+from .._base.frames import whole_names
+from .._base.text import listing
 
 Columns: TypeAlias = str | int | Iterable[str | int]
 

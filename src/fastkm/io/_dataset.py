@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _core
-from .._frames import part_names
-from .._inputs import as_count, as_matrix
-from .._machine import thread_count
-from .._text import listing, option
-from .._types import Floats, Matrix
+from .. import _engine
+from .._base.frames import part_names
+from .._base.inputs import as_count, as_matrix
+from .._base.text import listing, option
+from .._base.types import Floats, Matrix
+from .._engine import thread_count
 from ._cells import holds_text, read_labels
 from ._columns import Columns, find_column, find_columns, find_named
 from ._features import Features, choose_features, named_features
@@ -128,8 +128,10 @@ def _stacked(features: Features) -> Matrix:
 def _missing_rows(table: Table, X: Matrix, sources: list[int]) -> NDArray[np.bool_]:
     missing = np.zeros(len(X), bool)
     try:
-        _core.Rows(X, None, False, 0, thread_count(None))  # the fastest check that all are finite
-    except _core.BadValue:
+        _engine.Prepared(
+            X, None, False, 0, thread_count(None)
+        )  # the fastest check that all are finite
+    except ValueError:
         step = 1 + _BLOCK_VALUES // X.shape[1]
         for start in range(0, len(X), step):
             block = X[start : start + step]

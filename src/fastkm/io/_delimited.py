@@ -17,8 +17,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import csv as arrow_csv
 
-from .._machine import thread_count
-from .._text import option
+from .._base.text import option
+from .._engine import thread_count
 from . import _numbers
 from ._layout import Body, Row, find_body, lines_are, usual_width
 from ._records import WHITESPACE, Records, cells_of, find_separator

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._text import listing, option
+from .._base.text import listing, option
 from ._cells import CODE, glance, read_numbers, read_vectors
 from ._table import Table
 

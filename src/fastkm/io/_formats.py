@@ -16,8 +16,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from .._extras import needs
-from .._text import listing, option
+from .._base.extras import needs
+from .._base.text import listing, option
 from ._table import Options, Table, check_size, decoding, table_of_array
 from .idx import is_idx, parse_idx
 

@@ -15,7 +15,7 @@ from typing import NamedTuple, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._text import option
+from .._base.text import option
 from ._numbers import is_flagged, is_missing, is_number, readings
 from ._table import Options
 

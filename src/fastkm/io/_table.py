@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._machine import usable_memory
+from .._base.machine import usable_memory
 
 Cells: TypeAlias = Any  # one column: a NumPy array, or Arrow's ChunkedArray
 Added: TypeAlias = Mapping[str, Sequence[float | None]]  # new columns, with None for no value

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._text import option
-from .._types import Floats, Indices, Matrix
+from .._base.text import option
+from .._base.types import Floats, Indices, Matrix
 from ._cells import factorized
 from ._layout import TELLING_ROWS, lines_are
 from ._table import Table

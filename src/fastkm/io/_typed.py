@@ -10,7 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from .._extras import needs
+from .._base.extras import needs
 from ._table import Added, Table, check_size, decoding, objects
 
 

@@ -25,7 +25,7 @@ from openpyxl import Workbook, load_workbook
 from openpyxl.cell import WriteOnlyCell
 from openpyxl.utils import column_index_from_string, get_column_letter
 
-from .._text import listing, option
+from .._base.text import listing, option
 from ._layout import find_body
 from ._table import Added, Edit, Options, Table, check_size, decoding, objects, spliced
 

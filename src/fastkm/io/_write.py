@@ -16,12 +16,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._extras import needs
-from .._types import Floats, Labels
+from .._base.atomic import replacing
+from .._base.extras import needs
+from .._base.types import Floats, Labels
 from . import _numbers
 from ._dataset import Dataset
 from ._table import TEXT_SUFFIXES, Cells, objects
-from .atomic import replacing
 
 _TYPED = (".xlsx", ".parquet", ".json", ".jsonl", ".ndjson")
 _BLOCK_CELLS = 1 << 18

@@ -9,8 +9,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._inputs import check_choice
-from .._types import Indices
+from .._base.inputs import check_choice
+from .._base.types import Indices
 from ._labels import Coded, encode
 
 Average: TypeAlias = Literal["arithmetic", "geometric", "min", "max", "sum"]

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._inputs import to_numpy
-from .._types import Indices
+from .._base.elements import to_numpy
+from .._base.types import Indices
 
 
 class Coded(NamedTuple):

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _core
-from .._fit import prepare
-from .._types import Floats, Metric
+from .. import _engine
+from .._base.types import Floats, Metric
+from .._shards.local import prepare
 from ._labels import Coded, encode, require_clusters
 
 
@@ -28,14 +28,14 @@ def _scatter(
     metric: Metric = "euclidean",
     sample_weight: ArrayLike | None = None,
 ) -> _Scatter:
-    shard = prepare(X, metric, sample_weight, n_threads, memory_limit=0)
-    coded = encode(labels, rows=shard.n)
-    codes, distances = coded.codes.astype(np.int32), np.empty(shard.n)
-    means = shard.means_of(codes, len(coded.sizes))
-    total = _core.inertia(
-        shard.matrix, shard.weights, shard.unit, means, codes, shard.threads, distances
+    rows = prepare(X, metric, sample_weight, n_threads, memory_limit=0)
+    coded = encode(labels, rows=rows.n)
+    codes, distances = coded.codes.astype(np.int32), np.empty(rows.n)
+    means = rows.means_of(codes, len(coded.sizes))
+    total = _engine.inertia(
+        rows.matrix, rows.weights, rows.cosine, means, codes, rows.threads, distances
     )
-    return _Scatter(coded, means, distances, total / (2 if shard.unit else 1), shard.threads)
+    return _Scatter(coded, means, distances, total / (2 if rows.cosine else 1), rows.threads)
 
 
 def inertia(
@@ -67,7 +67,7 @@ def davies_bouldin(X: ArrayLike, labels: ArrayLike, *, n_threads: int | None = N
     radii = np.bincount(coded.codes, np.sqrt(distances, out=distances)) / coded.sizes
     total, block = 0.0, 1 + 2**22 // len(means)
     for start in range(0, len(means), block):
-        gaps = _core.transform(means[start : start + block], False, means, threads)
+        gaps = _engine.transform(means[start : start + block], False, means, threads)
         gaps[gaps == 0] = np.inf  # a cluster itself, or one with the same mean
         total += ((radii[start : start + block, None] + radii) / gaps).max(axis=1).sum()
     return float(total / len(means))

@@ -7,12 +7,12 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _core
-from .._fit import prepare
-from .._inputs import as_count, as_generator, check_choice
-from .._progress import progress_bar
-from .._shard import LocalShard, widening
-from .._types import Floats, Indices, Matrix, Metric, Seed
+from .. import _engine
+from .._base.inputs import as_count, as_generator, check_choice
+from .._base.progress import progress_bar
+from .._base.types import Floats, Indices, Matrix, Metric, Seed
+from .._engine import widening
+from .._shards.local import LocalRows, prepare
 from ._labels import encode, require_clusters
 
 Others: TypeAlias = Literal["nearest", "all"]
@@ -42,8 +42,8 @@ def silhouette_samples(
     >>> silhouette_samples([0, 2, 10], [5, 5, 9])
     array([0.8 , 0.75, 0.  ])
     """
-    shard = prepare(X, metric, None, n_threads, memory_limit=0)
-    return score_rows(shard, labels, others, choose_rows(shard.n, sample_size, seed), progress)
+    rows = prepare(X, metric, None, n_threads, memory_limit=0)
+    return score_rows(rows, labels, others, choose_rows(rows.n, sample_size, seed), progress)
 
 
 def silhouette(
@@ -58,9 +58,9 @@ def silhouette(
     progress: bool = False,
 ) -> float:
     """The mean of `silhouette_samples`. Higher is better."""
-    shard = prepare(X, metric, None, n_threads, memory_limit=0)
-    scored = choose_rows(shard.n, sample_size, seed)
-    return float(np.nanmean(score_rows(shard, labels, others, scored, progress)))
+    rows = prepare(X, metric, None, n_threads, memory_limit=0)
+    scored = choose_rows(rows.n, sample_size, seed)
+    return float(np.nanmean(score_rows(rows, labels, others, scored, progress)))
 
 
 def choose_rows(n: int, sample_size: int | None, seed: Seed) -> Indices | None:
@@ -70,35 +70,37 @@ def choose_rows(n: int, sample_size: int | None, seed: Seed) -> Indices | None:
 
 
 def score_rows(
-    shard: LocalShard, labels: ArrayLike, others: Others, scored: Indices | None, progress: bool
+    rows: LocalRows, labels: ArrayLike, others: Others, scored: Indices | None, progress: bool
 ) -> Floats:
     check_choice(others, "others", ("nearest", "all"))
-    n, coded = shard.n, encode(labels, rows=shard.n)
+    n, coded = rows.n, encode(labels, rows=rows.n)
     require_clusters(coded, "the silhouette")
     codes = coded.codes.astype(np.int32)
     order = np.argsort(codes.astype(np.min_scalar_type(len(coded.sizes))), kind="stable")
     # Rows of one cluster share a block, whose frame then suits them all.
-    rows = order if scored is None else scored[np.argsort(codes[scored], kind="stable")]
-    sample, sample_codes = (None, None) if scored is None else (rows, codes[rows])
-    job = shard.unit, order, codes[order], coded.sizes, sample, sample_codes
+    listed = order if scored is None else scored[np.argsort(codes[scored], kind="stable")]
+    sample, sample_codes = (None, None) if scored is None else (listed, codes[listed])
+    job = rows.cosine, order, codes[order], coded.sizes, sample, sample_codes
 
     def work_left(done: int) -> float:
-        return (1 - done / len(rows)) ** (2 if scored is None else 1)
+        return (1 - done / len(listed)) ** (2 if scored is None else 1)
 
     def sum_distances(matrix: Matrix) -> Floats:
-        sums = np.tile([0, 0, 0, np.inf], (len(rows), 1))
+        sums = np.tile([0, 0, 0, np.inf], (len(listed), 1))
         with progress_bar(progress, "silhouette", 1.0001) as advance:
-            for first in range(0, len(rows), _CALL_ROWS):
-                end = min(first + _CALL_ROWS, len(rows))
-                _core.silhouette_sums(matrix, *job, sums, first, end, shard.threads)
+            for first in range(0, len(listed), _CALL_ROWS):
+                end = min(first + _CALL_ROWS, len(listed))
+                _engine.silhouette_sums(matrix, *job, sums, first, end, rows.threads)
                 advance(work_left(first) - work_left(end))
         return sums
 
-    _, own, outside, nearest = widening(shard.matrix, shard.unit, sum_distances).T
-    sizes = coded.sizes[codes[rows]]
+    _, own, outside, nearest = widening(rows.matrix, sum_distances).T
+    sizes = coded.sizes[codes[listed]]
     a = own / np.maximum(sizes - 1, 1)
     b = nearest if others == "nearest" else outside / (n - sizes)
     larger = np.maximum(a, b)
     scores = np.full(n, np.nan)
-    scores[rows] = np.divide(b - a, larger, out=np.zeros_like(a), where=(sizes > 1) & (larger > 0))
+    scores[listed] = np.divide(
+        b - a, larger, out=np.zeros_like(a), where=(sizes > 1) & (larger > 0)
+    )
     return scores

@@ -3,7 +3,7 @@
 Needs the `plot` extra. Figures are made without pyplot, so no window opens and none is kept.
 """
 
-from .._extras import needs
+from .._base.extras import needs
 
 with needs("plot"):
     from ._images import center_images

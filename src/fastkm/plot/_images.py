@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
+from .._base.types import Floats
 from .._clustering import Clustering, as_fitted
-from .._types import Floats
 from ._style import panels
 
 _CLUSTERS_ACROSS, _MAX_CLUSTERS = 20, 200

@@ -13,8 +13,8 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex
 from numpy.typing import ArrayLike
 
-from .._text import in_command
-from .._types import Floats
+from .._base.text import in_command
+from .._base.types import Floats
 from ._style import cluster_colors
 
 MAX_POINTS = 50_000

@@ -13,14 +13,15 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
+from .._base.atomic import replacing
+from .._base.elements import as_numbers
+from .._base.frames import column_names
+from .._base.inputs import as_matrix, is_cosine
+from .._base.types import Floats, Indices, Labels, Metric
 from .._clustering import Clustering, as_fitted
-from .._frames import column_names
-from .._inputs import as_matrix, is_cosine
-from .._lloyd import Step
 from .._scaling import Scaling
-from .._types import Floats, Indices, Labels, Metric
+from .._solvers.lloyd import Step
 from ..io._columns import find_column
-from ..io.atomic import replacing
 from ..metrics import majority_labels
 from ._style import cluster_colors, panels
 
@@ -52,20 +53,20 @@ def _plane(
     metric: Metric,
 ) -> _Plane:
     """`project` takes centres as the fit has them. Under cosine, rows are drawn as directions."""
-    matrix, unit = as_matrix(X), is_cosine(metric)
+    matrix, cosine = as_matrix(X), is_cosine(metric)
     n, d = matrix.shape
     names = names or column_names(X) or [f"column {i + 1}" for i in range(d)]
     rows = np.random.default_rng(0).choice(n, min(n, MAX_POINTS), replace=False)
-    sample = matrix[rows].astype(np.float64)
+    sample = as_numbers(matrix[rows]).astype(np.float64)
     sample = scaling.apply(sample) if scaling else sample
-    if unit:
+    if cosine:
         sample /= np.hypot.reduce(sample, axis=1, keepdims=True, initial=0)
     if columns is not None and len(columns) != 2:
         raise ValueError(f"a scatter needs two columns, not {len(columns)}")
     if columns is not None or d <= 2:
         pair = [find_column(names, c) if isinstance(c, str) else c for c in columns or (0, d - 1)]
-        undo = scaling.undo if scaling and not unit else np.asarray
-        titles = [names[i] + " (of the direction)" * unit for i in pair]
+        undo = scaling.undo if scaling and not cosine else np.asarray
+        titles = [names[i] + " (of the direction)" * cosine for i in pair]
         return _Plane(rows, undo(sample)[:, pair], lambda centers: undo(centers)[:, pair], titles)
     mean = sample.mean(axis=0)
     sample -= mean

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from .._extras import needs
-from .._types import Floats
+from .._base.extras import needs
+from .._base.types import Floats
 from ..comparison import Comparison
 from ..metrics._labels import encode
 from ..selection import Sweep

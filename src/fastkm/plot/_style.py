@@ -12,8 +12,8 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from .._types import Floats
-from ..io.atomic import replacing
+from .._base.atomic import replacing
+from .._base.types import Floats
 
 if TYPE_CHECKING:
     import folium

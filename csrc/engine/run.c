@@ -1,0 +1,116 @@
+// A run of Lloyd steps: assigns the rows, and keeps their labels, bounds and totals current.
+//
+// Invariant: all three belong to the run's own copy of the centres, which no caller can change.
+#include <string.h>
+
+#include "engine.h"
+
+struct fk_run {
+    fk_arena arena;
+    fk_rows *rows;
+    fk_run_state state;
+    bool has_stepped;
+    fk_accumulator sums;
+    fk_forest_run forest;
+    // Without a forest. Bounds belong to a plan, and go with it.
+    fk_plan_needs needs;
+    fk_plan plan;
+    fk_drift drift;
+    float *bounds;
+    int64_t bounded;
+    double compared; // the share of row-centre pairs that the last pass filtered
+};
+
+// Under a tight memory limit, rows first get fewer bounds each, and then fewer rows get any.
+static int64_t affordable_groups(const fk_rows *rows, int64_t k, int64_t asked, bool screen) {
+    const fk_matrix *matrix = &rows->source.matrix;
+    const int64_t wanted = asked ? asked : fk_bound_groups(k, matrix->d, screen);
+    return fk_clamp(rows->spare_bytes / (4 * matrix->n) - 1, 1, wanted);
+}
+
+fk_status fk_run_create(fk_rows *rows, const fk_sum_format *format, fk_run_state state,
+                        int64_t groups, int threads, fk_run **created) {
+    fk_arena arena = {0};
+    fk_run *run = *created = fk_allocate(&arena, 1, sizeof *run);
+    if (!run)
+        return FK_NO_MEMORY;
+    *run = (fk_run){.arena = arena, .rows = rows, .state = state};
+    run->needs = (fk_plan_needs){.k = state.k,
+                                 .count = rows->source.matrix.n,
+                                 .threads = fk_plan_threads(rows, state.k, threads),
+                                 .groups = {affordable_groups(rows, state.k, groups, false),
+                                            affordable_groups(rows, state.k, groups, true)},
+                                 .by_nearness = true};
+    fk_init_accumulator(&run->sums, &run->arena, format, state.k, run->needs.threads, state.totals);
+    if (!run->arena.failed)
+        return FK_OK;
+    fk_run_destroy(run);
+    *created = NULL;
+    return FK_NO_MEMORY;
+}
+
+void fk_run_destroy(fk_run *run) {
+    if (run) {
+        fk_release(&run->plan.arena);
+        fk_release(&run->arena);
+    }
+}
+
+static fk_status plan_with_bounds(fk_run *run, const double *centers, fk_team *team) {
+    const fk_status status = fk_make_plan(&run->plan, run->rows, run->needs, centers, team);
+    if (status != FK_OK)
+        return status;
+    fk_arena *arena = &run->plan.arena;
+    const int64_t groups = run->plan.book.groups, row_bytes = 4 * (groups + 1);
+    run->bounded = fk_min(run->needs.count, run->rows->spare_bytes / row_bytes);
+    run->bounds = fk_allocate(arena, fk_round_up(run->bounded, FK_PANEL_ROWS), (size_t)row_bytes);
+    run->drift.by_label =
+        fk_allocate_zeros(arena, fk_round_up(run->state.k, FK_PAD), sizeof(float));
+    run->drift.by_group = fk_allocate(arena, groups, sizeof(float));
+    return arena->failed ? FK_NO_MEMORY : FK_OK;
+}
+
+static fk_status follow_centers(fk_run *run, const double *centers, fk_team *team) {
+    const fk_frame *frame = run->rows->source.frame;
+    fk_codebook *book = &run->plan.book;
+    fk_status status =
+        fk_encode_centers(book, frame, centers, run->state.centers, &run->drift, team);
+    if (status != FK_OK || !fk_prefers_gathering(book, &run->drift, run->compared))
+        return status;
+    status = fk_gather_movers(book, &run->drift);
+    return status == FK_OK ? fk_encode_centers(book, frame, centers, NULL, NULL, team) : status;
+}
+
+static fk_status step_tiles(fk_run *run, const double *centers, fk_team *team, int64_t *changed) {
+    const bool has_bounds = run->has_stepped && !run->plan.is_spent;
+    fk_status status = (has_bounds ? follow_centers : plan_with_bounds)(run, centers, team);
+    fk_pass pass = {.span = fk_all_rows(&run->rows->source.matrix),
+                    .labels = run->state.labels,
+                    .bounds = run->bounds,
+                    .bounded = run->bounded,
+                    .drift = has_bounds ? &run->drift : NULL,
+                    .sums = &run->sums,
+                    .add_all = !run->has_stepped};
+    if (status == FK_OK)
+        status = fk_planned_pass(&run->plan, run->rows, &pass, team);
+    run->compared = (double)pass.tally.filtered / (double)pass.span.count / (double)run->state.k;
+    *changed = pass.changed;
+    return status;
+}
+
+static fk_status step_forest(fk_run *run, const double *centers, fk_team *team, int64_t *changed) {
+    const fk_status status = run->has_stepped
+                                 ? FK_OK
+                                 : fk_init_forest_run(&run->forest, &run->arena, run->rows,
+                                                      &run->sums, run->state.labels, team);
+    return status == FK_OK ? fk_step_forest(&run->forest, centers, !run->has_stepped, team, changed)
+                           : status;
+}
+
+fk_status fk_run_step(fk_run *run, const double *centers, fk_team *team, int64_t *changed) {
+    const fk_status status =
+        (fk_prefers_forest(run->rows) ? step_forest : step_tiles)(run, centers, team, changed);
+    run->has_stepped = true;
+    memmove(run->state.centers, centers, (size_t)(8 * run->state.k * run->rows->source.matrix.d));
+    return status == FK_OK ? fk_collect(&run->sums, team) : status;
+}

@@ -1,0 +1,268 @@
+"""Turns what users pass into what the engine reads, or says what is wrong with it."""
+
+from __future__ import annotations
+
+import operator
+import os
+import re
+from collections.abc import Collection, Iterator, Mapping, Set
+from contextlib import contextmanager
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import frames
+from .elements import IN_PLACE, as_numbers, to_elements
+from .types import MAX_COLUMNS, MAX_VALUE, Floats, Matrix, Range, Seed
+
+MAX_WEIGHT = 1e100
+MIN_MAGNITUDE = 1 / MAX_VALUE
+EXACT_INTEGERS = 2**53  # float64 holds every integer up to here
+_MAY_BE_LONG = re.compile(r"int(64|128)|object", re.IGNORECASE)
+
+
+def as_matrix(values: ArrayLike, name: str = "X") -> Matrix:
+    """Two dimensions of a type that the engine reads, copied only if the type must change."""
+    source = values if type(values) is np.ndarray and values.ndim == 2 else rows_of(values, name)
+    array = (
+        source
+        if type(source) is np.ndarray and source.dtype in IN_PLACE
+        else _as_array(source, name)
+    )
+    if array.ndim == 1:
+        array = array[:, None]
+    if array.ndim != 2:
+        raise ValueError(
+            f"{name} must be rows by columns, but has {array.ndim} dimensions; "
+            f"flatten each item with {name}.reshape(len({name}), -1)"
+        )
+    if not array.size:
+        raise ValueError(f"{name} is empty (shape {array.shape}); it needs a row and a column")
+    if array.shape[1] > MAX_COLUMNS:
+        raise ValueError(
+            f"{name} has {array.shape[1]:,} columns and the limit is {MAX_COLUMNS:,}; "
+            "is it transposed?"
+        )
+    if array is source and array.dtype in IN_PLACE:
+        return array
+    with naming_columns(values):
+        matrix = array if array.dtype in IN_PLACE else _convert(array, name)
+        refuse_rounding(source, matrix, name)
+    return matrix
+
+
+def _advice(values: Any, name: str) -> str | None:
+    """What to pass in place of something that is no array."""
+    if hasattr(type(values), "nnz"):
+        return f"sparse, and fastkm needs dense data; pass {name}.toarray()"
+    if isinstance(values, str) and name == "sample_weight":
+        return f"a name; pass the column itself, as table[{values!r}], and leave it out of X"
+    if isinstance(values, str | bytes | os.PathLike):
+        return "a path or a text; pass the numbers, as from fastkm.io.read_dataset(path).X"
+    if isinstance(values, Mapping):
+        return f"a mapping; pass pandas.DataFrame({name}), or list({name}.values())"
+    if isinstance(values, Iterator | Set):
+        return f"a {type(values).__name__}; pass list({name})"
+    if hasattr(type(values), "collect"):
+        return f"a lazy table; pass {name}.collect()"
+    return None
+
+
+def rows_of(values: Any, name: str = "X") -> Any:
+    """A column of vectors as an array, and anything else that may hold rows as it is."""
+    if advice := _advice(values, name):
+        raise TypeError(f"{name} is {advice}")
+    if isinstance(values, np.ndarray) and hasattr(values, "mask") and np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked values; drop those rows, or use {name}.filled(value)")
+    return frames.unpack_vectors(values, name)
+
+
+def _as_array(values: Any, name: str) -> NDArray[Any]:
+    try:
+        array = to_elements(values)
+    except ValueError as error:
+        raise ValueError(f"the rows of {name} must all have the same length") from error
+    if not array.ndim:
+        raise TypeError(f"{name} is one {type(values).__name__}; pass an array, a list or a table")
+    return array
+
+
+def _convert(array: NDArray[Any], name: str) -> Matrix:
+    kind, size = array.dtype.kind, array.dtype.itemsize
+    if kind == "b":
+        return array.view(np.uint8)
+    if kind == "c":
+        raise TypeError(f"{name} is complex; put real and imaginary parts in separate columns")
+    if kind == "O":
+        return _convert_objects(array, name)
+    if kind not in "iuf":
+        what = "text" if kind in "SUT" else array.dtype
+        raise TypeError(f"{name} holds {what}, not numbers; convert it, or leave those columns out")
+    if kind == "f" and size <= 8:
+        return array.astype(array.dtype.newbyteorder("="))
+    converted = array.astype(np.float32 if size <= 2 else np.float64, order="C")
+    if kind == "f" and (lost := (converted != array) & ~np.isnan(converted)).any():
+        row, column = np.argwhere(lost)[0]
+        raise _rounding_error(name, array[row, column], row, column)
+    return converted
+
+
+def _rounding_error(name: str, value: Any, row: int, column: int) -> ValueError:
+    return ValueError(
+        f"{name} has {value} at row {row}, column {column}, which float64 cannot hold exactly; "
+        f"leave ids out, or accept the rounding with {name}.astype(float)"
+    )
+
+
+def refuse_rounding(source: Any, matrix: Matrix, name: str = "X") -> None:
+    """Checks that the long integers of `source` came through to its matrix."""
+    if source is matrix or matrix.dtype != np.float64:
+        return
+    is_table = bool(frames.titles_of(source))
+    if is_table:
+        suspects = frames.columns_of_type(source, _MAY_BE_LONG)
+    elif _MAY_BE_LONG.search(str(getattr(source, "dtype", getattr(source, "type", object)))):
+        suspects = list(range(matrix.shape[1]))
+    else:
+        return
+    part = matrix if len(suspects) == matrix.shape[1] else matrix[:, suspects]
+    if not suspects or not max(part.max(), -part.min()) >= EXACT_INTEGERS:
+        return
+    cells = None if is_table else np.array(source, object).reshape(matrix.shape)
+    for column in suspects:
+        rows = np.flatnonzero(np.abs(matrix[:, column]) >= EXACT_INTEGERS)
+        given = np.asarray(frames.column_at(source, column)) if cells is None else cells[:, column]
+        for row in rows:
+            if isinstance(given[row], Integral) and int(given[row]) != float(matrix[row, column]):
+                raise _rounding_error(name, given[row], int(row), column)
+
+
+@contextmanager
+def naming_columns(source: Any) -> Iterator[None]:
+    """Adds the column's name to an error about a cell, given the table or a tuple of its names."""
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        cell = re.search(r"at row \d+, column (\d+)\b(?! \()", message := str(error))
+        is_names = isinstance(source, tuple) and all(isinstance(name, str) for name in source)
+        if cell and (names := source if is_names else frames.column_names(source)):
+            error.args = (message.replace(cell[0], f"{cell[0]} ({names[int(cell[1])]!r})"),)
+        raise
+
+
+def _convert_objects(array: NDArray[Any], name: str) -> Floats:
+    kinds = set(map(type, array.flat))
+    bad = {
+        kind
+        for kind in kinds
+        if issubclass(kind, str | bytes | complex) or not hasattr(kind, "__float__")
+    }
+    if not bad:
+        return array.astype(np.float64, order="C")
+    (row, column), value = next(item for item in np.ndenumerate(array) if type(item[1]) in bad)
+    raise TypeError(
+        f"{name} has {value!r} at row {row}, column {column}, which is not a real number; "
+        "leave out text columns and rows with missing values"
+    )
+
+
+class DistanceOverflow(ValueError):
+    """Every value is sound, but a distance is too large for its float type."""
+
+
+def bad_value_error(
+    matrix: Matrix, name: str = "X", cosine: bool = False, first_row: int = 0
+) -> ValueError:
+    """Finds the value that the engine refused, a few rows at a time."""
+    block_rows = 1 + 2**20 // matrix.shape[1]
+    for start in range(0, len(matrix), block_rows):
+        block = as_numbers(matrix[start : start + block_rows]).astype(np.float64)
+        bad = ~(np.isfinite(block) if cosine else np.abs(block) <= MAX_VALUE)
+        if bad.any():
+            row, column = np.argwhere(bad)[0]
+            value = block[row, column]
+            where = f"at row {first_row + start + row}, column {column}"
+            if np.isfinite(value):
+                return ValueError(
+                    f"{name} has {value:g} {where}; squared distances overflow above "
+                    f"{MAX_VALUE:g}, so scale the data down"
+                )
+            what = "NaN" if np.isnan(value) else "infinity"
+            return ValueError(f"{name} has {what} {where}; drop or fill such values")
+        if cosine and not block.any(axis=1).all():
+            row = first_row + start + np.argmin(block.any(axis=1))
+            return ValueError(f"row {row} of {name} is all zeros, so it has no cosine; drop it")
+    return DistanceOverflow(f"distances in {name} overflow its float type; scale the data down")
+
+
+def check_ranges(values: Range, weights: Range | None) -> None:
+    if weights is not None:
+        check_weights_count(weights[0])
+    check_underflow(values[0], "X")
+
+
+def check_weights_count(largest: float) -> None:
+    if largest < 1 / MAX_WEIGHT:
+        raise ValueError("the weight is zero, or nearly, for every row; some row must count")
+
+
+def check_underflow(largest: float, name: str) -> None:
+    if 0 < largest < MIN_MAGNITUDE:
+        raise ValueError(
+            f"the largest value in {name} is {largest:g}, so squared distances underflow; "
+            "scale the data up"
+        )
+
+
+def as_weights(values: ArrayLike | None, rows: int, first_row: int = 0) -> Floats | None:
+    if values is None:
+        return None
+    matrix = as_numbers(as_matrix(values, "sample_weight"))
+    if matrix.shape != (rows, 1):
+        raise ValueError(
+            f"sample_weight needs one value for each of {rows} rows, not shape {np.shape(values)}"
+        )
+    weights: Floats = np.require(matrix[:, 0], np.float64, ["C", "A"])
+    if not (weights.min() >= 0 and weights.max() <= MAX_WEIGHT):
+        row = np.argmin((weights >= 0) & (weights <= MAX_WEIGHT))
+        raise ValueError(
+            f"sample_weight has {weights[row]} at row {first_row + row}; "
+            f"weights must be finite, not negative, and at most {MAX_WEIGHT:g}"
+        )
+    return weights
+
+
+def as_count(value: Any, name: str, least: int = 1) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be a whole number, not {value!r}")
+    count = operator.index(value)
+    if count < least:
+        raise ValueError(f"{name} must be at least {least}, not {count}")
+    return count
+
+
+def as_k(k: Any, rows: int) -> int:
+    count = as_count(k, "k")
+    if count > rows:
+        raise ValueError(f"k is {count}, but X has only {rows} rows; choose a smaller k")
+    return count
+
+
+def check_choice(value: Any, name: str, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def is_cosine(metric: str) -> bool:
+    check_choice(metric, "metric", ("euclidean", "cosine"))
+    return metric == "cosine"
+
+
+def as_generator(seed: Seed) -> np.random.Generator:
+    if isinstance(seed, np.random.RandomState):
+        return np.random.default_rng(seed.randint(2**32, size=4, dtype=np.uint32))
+    if seed is not None and not isinstance(seed, np.random.Generator):
+        seed = as_count(seed, "seed", least=0)
+    return np.random.default_rng(seed)

@@ -1,0 +1,453 @@
+# cython: language_level=3, auto_pickle=False
+"""The binding: buffers in, status out, GIL released. `_core.pyi` has the signatures."""
+
+from cpython.buffer cimport (
+    PyBUF_C_CONTIGUOUS, PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
+)
+
+from fastkm._engine.header cimport *
+
+from numpy import empty, float32, float64, int32, int64, zeros
+
+from fastkm._base import elements, types
+from fastkm._base.inputs import bad_value_error
+
+cdef extern from *:
+    """
+    /* Runs signal handlers, and leaves what they raise for the caller of the engine to find. */
+    static bool signal_raised(void) {
+        PyGILState_STATE state = PyGILState_Ensure();
+        const bool raised = PyErr_CheckSignals() != 0;
+        PyGILState_Release(state);
+        return raised;
+    }
+    """
+    bool signal_raised() noexcept nogil
+
+assert (types.MAX_COLUMNS, types.MAX_VALUE) == (FK_MAX_COLUMNS, FK_MAX_VALUE)
+BAND_ROWS, LEAD_ROWS = FK_BAND_ROWS, FK_LEAD_ROWS
+
+cdef list names = [fk_facts_of(<fk_element> i).name.decode() for i in range(<int> FK_ELEMENT_COUNT)]
+cdef dict element_of = {dtype: names.index(name) for dtype, name in elements.IN_PLACE.items()}
+FRACTION_BITS = {name: fk_facts_of(<fk_element> names.index(name)).fraction_bits for name in names}
+
+cdef fk_method forced_method = FK_AUTO
+cdef int64_t forced_groups = 0
+
+
+cdef int check(fk_status status, data=None, bint cosine=False, int64_t first_row=0) except -1:
+    """The engine does not say where it met a bad value, so that is looked for in `data`."""
+    if status == FK_NO_MEMORY:
+        raise MemoryError("fastkm could not allocate its working memory")
+    if status == FK_BAD_VALUE:
+        raise ValueError("a distance overflows") if data is None else bad_value_error(
+            data, "X", cosine, first_row)
+    return -1 if status == FK_INTERRUPTED else 0
+
+
+cdef fk_team team_of(int threads) noexcept:
+    return fk_team(threads, signal_raised, 0)
+
+
+cdef void *address(object array, int64_t size) except? NULL:
+    """The memory of a contiguous NumPy array of at least `size` bytes, or NULL for None."""
+    cdef Py_buffer view
+    if array is None:
+        return NULL
+    PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS)
+    cdef void *start = view.buf
+    cdef bint enough = view.len >= size
+    PyBuffer_Release(&view)
+    if not enough:
+        raise ValueError("an array is too short for the engine")
+    return start
+
+
+cdef double *doubles(object array, int64_t count) except? NULL:
+    return <double *> address(array, 8 * count)
+
+
+cdef int32_t *ints(object array, int64_t count) except? NULL:
+    return <int32_t *> address(array, 4 * count)
+
+
+cdef int64_t *longs(object array, int64_t count) except? NULL:
+    return <int64_t *> address(array, 8 * count)
+
+
+cdef object aligned(object allocate, int64_t rows, int64_t columns):
+    """A float64 array that starts on a cache line, so that no vector straddles two."""
+    spare = allocate(rows * columns + 8)
+    cdef int64_t skip = (-<size_t> address(spare, 0) & 63) // 8
+    return spare[skip : skip + rows * columns].reshape(rows, columns)
+
+
+cdef fk_matrix matrix_of(object array, bint cosine) except *:
+    cdef fk_element kind = <fk_element> <int> element_of[array.dtype]
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
+    cdef fk_matrix matrix = fk_matrix(<const char *> view.buf, view.shape[0], view.shape[1],
+                                      view.strides[0], view.strides[1], kind, cosine)
+    PyBuffer_Release(&view)
+    return matrix
+
+
+def select_isa(name):
+    if name is None:
+        return fk_select_isa(NULL)
+    return fk_select_isa(name.encode())
+
+
+def isa():
+    return fk_isa().decode()
+
+
+def available_isas():
+    names = []
+    while fk_available_isa(len(names)):
+        names.append(fk_available_isa(len(names)).decode())
+    return names
+
+
+def thread_runtime():
+    return fk_thread_runtime().decode()
+
+
+def default_threads():
+    return fk_default_threads()
+
+
+def counts():
+    return {fk_count_name(<fk_count_kind> i).decode(): fk_count_of(<fk_count_kind> i)
+            for i in range(<int> FK_COUNT_KINDS)}
+
+
+def force_method(method, groups):
+    global forced_method, forced_groups
+    forced_method = {
+        "auto": FK_AUTO, "float": FK_FLOAT_TILE, "screen": FK_BYTE_SCREEN, "boxes": FK_BOXES
+    }[method]
+    forced_groups = groups
+
+
+def weight_range(weights):
+    if weights is None:
+        return None
+    cdef fk_range found = fk_weight_range(doubles(weights, len(weights)), len(weights))
+    return found.largest, found.quantum
+
+
+cdef class SumFormat:
+    cdef fk_sum_format format
+    cdef tuple arguments
+    cdef readonly int64_t width, limb_stride, weights_at, count_at
+
+    def __init__(self, n, d, values, weights):
+        cdef fk_range weight_range
+        if weights is not None:
+            weight_range = fk_range(weights[0], weights[1])
+        self.format = fk_sum_format_for(n, d, fk_range(values[0], values[1]),
+                                NULL if weights is None else &weight_range)
+        self.arguments = (n, d, values, weights)
+        self.width, self.limb_stride = self.format.width, self.format.limb_stride
+        self.weights_at, self.count_at = self.format.weights_at, self.format.count_at
+
+    def __reduce__(self):
+        return SumFormat, self.arguments
+
+    def rounders(self):
+        values, weights = empty(self.format.value_limbs), empty(self.format.weight_limbs)
+        fk_sum_rounders(&self.format, doubles(values, 0), doubles(weights, 0))
+        return values, weights
+
+    def move_rows(self, totals, rows, bint cosine, weights, sources, targets, int threads):
+        cdef fk_matrix matrix = matrix_of(rows, cosine)
+        cdef int64_t k = len(totals)
+        cdef double *sums = doubles(totals, k * self.format.width)
+        cdef double *masses = doubles(weights, matrix.n)
+        cdef int32_t *old = ints(sources, matrix.n)
+        cdef int32_t *new = ints(targets, matrix.n)
+        cdef fk_team team = team_of(threads)
+        with nogil:
+            status = fk_move_rows(&self.format, sums, k, &matrix, masses, old, new, &team)
+        check(status)
+
+    def means(self, totals, previous, bint cosine, int threads):
+        cdef int64_t k = len(previous), d = self.format.d
+        centers, weights = aligned(empty, k, d), empty(k)
+        cdef double *sums = doubles(totals, k * self.format.width)
+        cdef double *before = doubles(previous, k * d)
+        cdef double *after = doubles(centers, k * d)
+        cdef double *masses = doubles(weights, k)
+        cdef fk_team team = team_of(threads)
+        cdef fk_update update
+        with nogil:
+            status = fk_means(&self.format, sums, k, cosine, before, &team, after, masses, &update)
+        check(status)
+        return centers, weights, update.shift, update.gain, update.empty
+
+
+cdef class Prepared:
+    cdef fk_rows *rows
+    cdef fk_matrix matrix
+    cdef object data, weights
+
+    def __init__(self, data, weights, bint cosine, int64_t memory_limit, int threads,
+                 int64_t first_row=0):
+        self.data, self.weights = data, weights
+        self.matrix = matrix_of(data, cosine)
+        cdef double *masses = doubles(weights, self.matrix.n)
+        cdef fk_team team = team_of(threads)
+        with nogil:
+            status = fk_rows_create(&self.matrix, masses, memory_limit, forced_method, &team,
+                                    &self.rows)
+        check(status, data, cosine, first_row)
+
+    def __dealloc__(self):
+        fk_rows_destroy(self.rows)
+
+    def ranges(self):
+        cdef fk_range values, weights
+        fk_rows_ranges(self.rows, &values, &weights)
+        return ((values.largest, values.quantum),
+                None if self.weights is None else (weights.largest, weights.quantum))
+
+    def seed(self, int64_t count, int trials, uint64_t seed, closest, int threads):
+        cdef bint first = closest is None
+        if first:
+            closest = empty(self.matrix.n)
+        chosen = empty(count, int64)
+        cdef double *distances = doubles(closest, self.matrix.n)
+        cdef int64_t *rows = longs(chosen, count)
+        cdef fk_team team = team_of(threads)
+        with nogil:
+            status = fk_seed(self.rows, count, trials, seed, first, &team, distances, rows)
+        check(status)
+        return chosen
+
+    def bisect(self, indices, labels, centers, int64_t turn, int threads):
+        cdef int64_t count = len(indices), k = len(centers), d = self.matrix.d
+        halves, masses, gains, distances = empty((k, 2, d)), empty((k, 2)), empty(k), zeros(count)
+        cdef fk_survey survey = fk_survey(
+            longs(indices, count), ints(labels, count), count, k, doubles(centers, k * d), turn,
+            doubles(halves, 0), doubles(masses, 0), doubles(gains, 0), doubles(distances, 0))
+        cdef fk_team team = team_of(threads)
+        with nogil:
+            status = fk_bisect(self.rows, &survey, &team)
+        check(status)
+        return halves, masses, gains, distances
+
+    def transfer(self, labels, centers, masses, double tolerance, int threads):
+        cdef int64_t k = len(centers)
+        cdef fk_partition partition = fk_partition(
+            k, ints(labels, self.matrix.n), doubles(centers, k * self.matrix.d), doubles(masses, k))
+        cdef fk_team team = team_of(threads)
+        cdef double total
+        with nogil:
+            status = fk_transfer_rows(self.rows, &partition, tolerance, &team, &total)
+        check(status)
+        return total
+
+
+cdef class Steps:
+    cdef fk_run *run
+    cdef Prepared prepared
+    cdef object labels
+    cdef int64_t size
+    cdef int threads
+    cdef readonly object centers, totals
+
+    def __init__(self, Prepared prepared, int64_t k, SumFormat format, labels, int threads):
+        self.prepared, self.labels, self.threads = prepared, labels, threads
+        self.size = k * prepared.matrix.d
+        self.centers = aligned(empty, k, prepared.matrix.d)
+        self.totals = aligned(zeros, k, format.width)
+        cdef fk_run_state state = fk_run_state(
+            k, doubles(self.centers, 0), ints(labels, prepared.matrix.n), doubles(self.totals, 0))
+        self.centers.flags.writeable = False
+        check(fk_run_create(prepared.rows, &format.format, state, forced_groups, threads, &self.run))
+
+    def __dealloc__(self):
+        fk_run_destroy(self.run)
+
+    def step(self, centers):
+        cdef double *points = doubles(centers, self.size)
+        cdef fk_team team = team_of(self.threads)
+        cdef int64_t changed
+        with nogil:
+            status = fk_run_step(self.run, points, &team, &changed)
+        check(status)
+        return changed
+
+
+cdef class Batcher:
+    cdef fk_batcher *batcher
+    cdef Prepared prepared
+    cdef int64_t k
+    cdef int threads
+
+    def __init__(self, Prepared prepared, int64_t k, int threads):
+        self.prepared, self.k, self.threads = prepared, k, threads
+        check(fk_batcher_create(prepared.rows, k, threads, &self.batcher))
+
+    def __dealloc__(self):
+        fk_batcher_destroy(self.batcher)
+
+    def step(self, centers, indices, double prior, labels, masses=None):
+        cdef int64_t count = len(indices), d = self.prepared.matrix.d
+        moved = aligned(empty, self.k, d)
+        cdef fk_batch batch = fk_batch(
+            longs(indices, count), count, doubles(centers, self.k * d), prior, ints(labels, count),
+            doubles(moved, 0), doubles(masses, self.k))
+        cdef fk_team team = team_of(self.threads)
+        with nogil:
+            status = fk_batcher_step(self.batcher, &batch, &team)
+        check(status)
+        return moved
+
+
+cdef class Model:
+    cdef fk_model *model
+    cdef object centers
+    cdef bint cosine
+
+    def __init__(self, centers, like, bint cosine, int threads):
+        self.centers, self.cosine = centers, cosine
+        cdef fk_matrix matrix = matrix_of(like, cosine)
+        cdef int64_t k = len(centers)
+        cdef double *points = doubles(centers, k * matrix.d)
+        cdef fk_team team = team_of(threads)
+        with nogil:
+            status = fk_model_create(points, k, &matrix, forced_method, &team, &self.model)
+        check(status)
+
+    def __dealloc__(self):
+        fk_model_destroy(self.model)
+
+    def assign(self, data, int threads, distances, int64_t first_row):
+        cdef fk_matrix matrix = matrix_of(data, self.cosine)
+        labels = zeros(matrix.n, int32)
+        cdef int32_t *nearest = ints(labels, matrix.n)
+        cdef double *squared = doubles(distances, matrix.n)
+        cdef fk_team team = team_of(threads)
+        with nogil:
+            status = fk_model_assign(self.model, &matrix, &team, nearest, squared)
+        check(status, data, self.cosine, first_row)
+        return labels
+
+
+def merge_costs(points, weights, int threads):
+    cdef int64_t count = points.shape[0], d = points.shape[1]
+    costs = empty(count)
+    cdef double *values = doubles(points, count * d)
+    cdef double *masses = doubles(weights, count)
+    cdef double *out = doubles(costs, count)
+    cdef fk_team team = team_of(threads)
+    with nogil:
+        status = fk_merge_costs(values, masses, count, d, &team, out)
+    check(status)
+    return costs
+
+
+def merge(points, weights, int64_t kept, bint cosine, int threads):
+    cdef int64_t count = points.shape[0], d = points.shape[1]
+    cdef double *values = doubles(points, count * d)
+    cdef double *masses = doubles(weights, count)
+    cdef fk_team team = team_of(threads)
+    with nogil:
+        status = fk_merge(values, masses, count, d, kept, cosine, &team)
+    check(status)
+
+
+def inertia(data, weights, bint cosine, centers, labels, int threads, distances=None):
+    cdef fk_matrix matrix = matrix_of(data, cosine)
+    cdef double *masses = doubles(weights, matrix.n)
+    cdef double *points = doubles(centers, len(centers) * matrix.d)
+    cdef int32_t *nearest = ints(labels, matrix.n)
+    cdef double *squared = doubles(distances, matrix.n)
+    cdef fk_team team = team_of(threads)
+    cdef double total
+    with nogil:
+        status = fk_inertia(&matrix, masses, points, nearest, &team, squared, &total)
+    check(status)
+    return total
+
+
+def deciding_distances(rows, centers, labels):
+    cdef fk_matrix matrix = matrix_of(rows, False)
+    distances = empty(matrix.n)
+    check(fk_deciding_distances(&matrix, doubles(centers, len(centers) * matrix.d),
+                                ints(labels, matrix.n), doubles(distances, matrix.n)))
+    return distances
+
+
+def read_rows(data, bint cosine):
+    cdef fk_matrix matrix = matrix_of(data, cosine)
+    rows = empty((matrix.n, matrix.d))
+    fk_read_rows(&matrix, doubles(rows, matrix.n * matrix.d))
+    return rows
+
+
+def flatten(data, bint directions, int threads):
+    cdef fk_matrix matrix = matrix_of(data, False)
+    flat = empty((matrix.n, matrix.n))
+    cdef double *out = doubles(flat, 0)
+    cdef fk_team team = team_of(threads)
+    with nogil:
+        status = fk_flatten(&matrix, directions, &team, out)
+    check(status)
+    return flat
+
+
+def count_labels(labels, int64_t k, int threads):
+    cdef int64_t n = len(labels)
+    counts = empty(k, int64)
+    cdef int32_t *values = ints(labels, n)
+    cdef int64_t *out = longs(counts, k)
+    cdef fk_team team = team_of(threads)
+    with nogil:
+        status = fk_count_labels(values, n, k, &team, out)
+    check(status)
+    return counts
+
+
+def transform(data, bint cosine, centers, int threads):
+    cdef fk_matrix matrix = matrix_of(data, cosine)
+    cdef int64_t k = len(centers)
+    distances = empty((matrix.n, k), float64 if matrix.type == FK_FLOAT64 else float32)
+    cdef double *points = doubles(centers, k * matrix.d)
+    cdef void *out = address(distances, 0)
+    cdef fk_team team = team_of(threads)
+    with nogil:
+        status = fk_transform(&matrix, points, k, &team, out)
+    check(status, data, cosine)
+    return distances
+
+
+def silhouette_sums(data, bint cosine, order, labels, sizes, scored, scored_labels, sums,
+                    int64_t first, int64_t end, int threads):
+    cdef fk_matrix matrix = matrix_of(data, cosine)
+    cdef int64_t count = matrix.n if scored is None else end
+    cdef fk_silhouette job = fk_silhouette(
+        longs(order, matrix.n), ints(labels, matrix.n), longs(sizes, len(sizes)),
+        longs(scored, count), ints(scored_labels, count), <fk_row_sums *> doubles(sums, 4 * count))
+    cdef fk_team team = team_of(threads)
+    with nogil:
+        status = fk_silhouette_sums(&matrix, &job, first, end, &team)
+    check(status, data, cosine)
+
+
+def dither(pixels, int64_t first_row, int64_t rows, palette, int channels, float strength,
+           float mean_error, int threads):
+    cdef int64_t height = pixels.shape[0], width = pixels.shape[1], k = len(palette)
+    if not (0 < k <= 256 and 0 <= first_row < first_row + rows <= height):
+        raise ValueError("the palette or the rows do not fit")
+    labels = empty(rows * width, int32)
+    cdef fk_dithering job = fk_dithering(
+        fk_picture(<uint8_t *> address(pixels, 4 * width * height), width, height), first_row, rows,
+        <uint8_t *> address(palette, 4 * k), k, channels, strength, mean_error, ints(labels, 0))
+    cdef fk_team team = team_of(threads)
+    with nogil:
+        status = fk_dither(&job, &team)
+    check(status)
+    return labels

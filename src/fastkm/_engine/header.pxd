@@ -1,0 +1,142 @@
+# csrc/fastkm.h, as Cython sees it.
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+
+cdef extern from "fastkm.h" nogil:
+    ctypedef bint bool "bool"
+    const int FK_MAX_COLUMNS
+    const double FK_MAX_VALUE
+
+    ctypedef enum fk_status:
+        FK_OK, FK_NO_MEMORY, FK_BAD_VALUE, FK_INTERRUPTED
+    ctypedef enum fk_element:
+        FK_FLOAT64, FK_ELEMENT_COUNT
+    ctypedef enum fk_count_kind:
+        FK_COUNT_KINDS
+    ctypedef enum fk_method:
+        FK_AUTO, FK_FLOAT_TILE, FK_BYTE_SCREEN, FK_BOXES
+
+    ctypedef struct fk_matrix:
+        const char *data
+        int64_t n, d, row_stride, column_stride
+        fk_element type
+        bool cosine
+    ctypedef struct fk_team:
+        int threads
+        bool (*interrupted)() noexcept nogil
+        double last_poll
+    ctypedef struct fk_range:
+        double largest, quantum
+    ctypedef struct fk_sum_format:
+        int64_t d, width, limb_stride, weights_at, count_at
+        int bits, value_top, value_limbs, weight_top, weight_limbs
+        bool weighted
+    ctypedef struct fk_update:
+        double shift, gain
+        int64_t empty
+    ctypedef struct fk_batch:
+        const int64_t *indices
+        int64_t count
+        const double *centers
+        double prior
+        int32_t *labels
+        double *next_centers
+        double *masses
+    ctypedef struct fk_survey:
+        const int64_t *indices
+        const int32_t *labels
+        int64_t count, k
+        const double *centers
+        int64_t turn
+        double *halves
+        double *masses
+        double *gains
+        double *distances
+    ctypedef struct fk_partition:
+        int64_t k
+        int32_t *labels
+        double *centers
+        double *masses
+    ctypedef struct fk_rows
+    ctypedef struct fk_element_facts:
+        const char *name
+        int bytes, fraction_bits
+    ctypedef struct fk_run_state:
+        int64_t k
+        double *centers
+        int32_t *labels
+        double *totals
+    ctypedef struct fk_run
+    ctypedef struct fk_batcher
+    ctypedef struct fk_model
+
+    bool fk_select_isa(const char *)
+    const char *fk_isa()
+    const char *fk_available_isa(int)
+    const char *fk_thread_runtime()
+    int fk_default_threads()
+    fk_element_facts fk_facts_of(fk_element)
+    const char *fk_count_name(fk_count_kind)
+    int64_t fk_count_of(fk_count_kind)
+
+    fk_range fk_weight_range(const double *, int64_t)
+    void fk_sum_rounders(const fk_sum_format *, double *, double *)
+    fk_sum_format fk_sum_format_for(int64_t, int64_t, fk_range, const fk_range *)
+    fk_status fk_move_rows(const fk_sum_format *, double *, int64_t, const fk_matrix *, const double *,
+                           const int32_t *, const int32_t *, fk_team *)
+    fk_status fk_means(const fk_sum_format *, const double *, int64_t, bool, const double *,
+                       fk_team *, double *, double *, fk_update *)
+
+    fk_status fk_rows_create(const fk_matrix *, const double *, int64_t, fk_method, fk_team *,
+                             fk_rows **)
+    void fk_rows_destroy(fk_rows *)
+    void fk_rows_ranges(const fk_rows *, fk_range *, fk_range *)
+    fk_status fk_seed(const fk_rows *, int64_t, int, uint64_t, bool, fk_team *, double *, int64_t *)
+
+    fk_status fk_bisect(const fk_rows *, const fk_survey *, fk_team *)
+    fk_status fk_transfer_rows(const fk_rows *, const fk_partition *, double, fk_team *, double *)
+
+    fk_status fk_run_create(fk_rows *, const fk_sum_format *, fk_run_state, int64_t, int, fk_run **)
+    void fk_run_destroy(fk_run *)
+    fk_status fk_run_step(fk_run *, const double *, fk_team *, int64_t *)
+    fk_status fk_batcher_create(const fk_rows *, int64_t, int, fk_batcher **)
+    void fk_batcher_destroy(fk_batcher *)
+    fk_status fk_batcher_step(fk_batcher *, const fk_batch *, fk_team *)
+
+    fk_status fk_model_create(const double *, int64_t, const fk_matrix *, fk_method, fk_team *,
+                              fk_model **)
+    void fk_model_destroy(fk_model *)
+    fk_status fk_model_assign(const fk_model *, const fk_matrix *, fk_team *, int32_t *, double *)
+    fk_status fk_merge_costs(const double *, const double *, int64_t, int64_t, fk_team *, double *)
+    fk_status fk_merge(double *, double *, int64_t, int64_t, int64_t, bool, fk_team *)
+    fk_status fk_inertia(const fk_matrix *, const double *, const double *, const int32_t *,
+                         fk_team *, double *, double *)
+    fk_status fk_deciding_distances(const fk_matrix *, const double *, const int32_t *, double *)
+    void fk_read_rows(const fk_matrix *, double *)
+    fk_status fk_flatten(const fk_matrix *, bool, fk_team *, double *)
+    fk_status fk_count_labels(const int32_t *, int64_t, int64_t, fk_team *, int64_t *)
+    fk_status fk_transform(const fk_matrix *, const double *, int64_t, fk_team *, void *)
+
+    ctypedef struct fk_row_sums
+    ctypedef struct fk_silhouette:
+        const int64_t *order
+        const int32_t *labels
+        const int64_t *sizes
+        const int64_t *scored
+        const int32_t *scored_labels
+        fk_row_sums *sums
+    fk_status fk_silhouette_sums(const fk_matrix *, const fk_silhouette *, int64_t, int64_t,
+                                 fk_team *)
+
+    const int FK_BAND_ROWS, FK_LEAD_ROWS
+    ctypedef struct fk_picture:
+        const uint8_t *pixels
+        int64_t width, height
+    ctypedef struct fk_dithering:
+        fk_picture picture
+        int64_t first_row, rows
+        const uint8_t *palette
+        int64_t k
+        int channels
+        float strength, mean_error
+        int32_t *labels
+    fk_status fk_dither(const fk_dithering *, fk_team *)

@@ -1,0 +1,1 @@
+"""Rows, wherever they lie. Solvers and starts see them only through `protocol`."""

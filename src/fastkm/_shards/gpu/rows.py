@@ -1,0 +1,219 @@
+"""Rows on one CUDA device. They, their labels and sums stay there; a step returns the sums."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+import triton
+
+from ... import _engine
+from ..._base.elements import BFLOAT16, to_numpy
+from ..._base.inputs import as_matrix, as_weights, check_ranges
+from ..._base.machine import memory_budget
+from ..._base.types import Floats, Indices, Labels, Matrix
+from ..._engine import thread_count
+from ..array import ArrayRows, ArrayRun
+from ..backends import is_on_gpu
+from ..local import LocalRows, boosted
+from . import kernels
+from .matrix import FRACTION_BITS, DeviceMatrix, launch
+
+if TYPE_CHECKING:
+    from ..._scaling import Scaling
+
+_MOVE_ROWS = 32
+_COPIES_BYTES = 1 << 20  # small totals are copied, so that fewer atomics meet at one address
+
+
+@contextmanager
+def _on(device: Any) -> Iterator[None]:
+    try:
+        with torch.cuda.device(device) if device.type == "cuda" else nullcontext():
+            yield
+    except torch.OutOfMemoryError as error:
+        raise MemoryError(
+            f"{device} has too little free memory for these rows; use the CPU"
+        ) from error
+
+
+class GpuRows(ArrayRows):
+    def __init__(
+        self,
+        data: Any,
+        weights: Any,
+        cosine: bool,
+        threads: int,
+        memory_limit: int | None,
+        from_host: bool,
+    ) -> None:
+        self.device, self.from_host = data.device, from_host
+        if is_on_gpu(weights) and not torch.is_tensor(weights):
+            weights = torch.from_dlpack(weights)
+        masses = as_weights(weights, len(data))
+        super().__init__(data.shape, masses, cosine, threads)
+        self._memory_limit = memory_budget(memory_limit, *data.shape)
+        with _on(self.device):
+            self.there = DeviceMatrix(data, cosine)
+            ranges = self.there.value_range(), _engine.weight_range(masses)
+            check_ranges(*ranges)
+            self.format = _engine.SumFormat(self.n, self.d, *ranges)
+            self._limbs = self.format.rounders()
+            self._rounders = self.there.upload(np.concatenate(self._limbs))
+            self.device_weights = None if masses is None else self.there.upload(masses)
+
+    def start(self, centers: Floats) -> GpuRun:
+        return GpuRun(self, centers)
+
+    def at_hand(self) -> None:
+        return None
+
+    def subset(self, indices: Indices, boosts: Floats | None = None) -> LocalRows:
+        matrix, weights = self.copy_rows(indices)
+        return LocalRows(
+            matrix, boosted(weights, boosts), self.cosine, self.threads, self._memory_limit
+        )
+
+    def move(self, old: Any, new: Any, copies: Any) -> Any:
+        """Moves rows between the totals, and counts those of positive weight that it moved."""
+        changed = self.there.empty(1, torch.int64).zero_()
+        launch(
+            kernels.move,
+            triton.cdiv(self.n, _MOVE_ROWS),
+            *(self.there.matrix, self.n, self.device_weights, old, new, self._rounders),
+            *(copies, *copies.shape[:2], changed),
+            D=self.d,
+            COSINE=self.cosine,
+            WEIGHTED=self.weighted,
+            VALUE_LIMBS=len(self._limbs[0]),
+            WEIGHT_LIMBS=len(self._limbs[1]),
+            STRIDE=self.format.limb_stride,
+            WEIGHTS_AT=self.format.weights_at,
+            COUNT_AT=self.format.count_at,
+            TOTALS_WIDTH=self.format.width,
+            ROWS=_MOVE_ROWS,
+            COLUMNS=min(32, triton.next_power_of_2(self.d)),
+        )
+        return changed
+
+    def _nearest_distances(self, centers: Floats, blocks: list[slice]) -> Iterator[Floats]:
+        with _on(self.device):
+            points = self.there.upload(centers)
+            distances = self.there.distances(points, self.there.nearest(points))
+        return (to_numpy(distances[block]) for block in blocks)
+
+    def _values_at(self, indices: Indices) -> Matrix:
+        with _on(self.device):
+            return to_numpy(self.there.data[self.there.upload(indices)])
+
+
+class GpuRun(ArrayRun):
+    _rows: GpuRows
+
+    def __init__(self, rows: GpuRows, centers: Floats, earlier: Any = None) -> None:
+        self._rows, k, width = rows, len(centers), rows.format.width
+        with _on(rows.device):
+            self._labels = rows.there.empty(rows.n, torch.int32).fill_(-1)
+            copies = min(64, 1 + _COPIES_BYTES // (8 * k * width))
+            self._copies = rows.there.empty((copies, k, width), torch.float64).zero_()
+            self.step(centers)
+            if earlier is not None:  # every row was added afresh, but few changed
+                moved, weights = earlier != self._labels, rows.device_weights
+                self.changed = int((moved if weights is None else moved & (weights > 0)).sum())
+
+    def step(self, centers: Floats) -> None:
+        rows, old, self.centers = self._rows, self._labels, centers.copy()
+        with _on(rows.device):
+            self._device_centers = rows.there.upload(centers)
+            self._labels, self._distances = rows.there.nearest(self._device_centers), None
+            changed = rows.move(old, self._labels, self._copies)
+            reply = to_numpy(torch.cat([self._copies.sum(dim=0).ravel(), changed.double()]))
+        self.totals = _engine.Totals(rows.format, reply[:-1].reshape(len(centers), -1))
+        self.changed = int(reply[-1])
+
+    def renumbered(self, centers: Floats, new_labels: Labels) -> GpuRun:
+        with _on(self._rows.device):
+            return GpuRun(self._rows, centers, self._rows.there.upload(new_labels)[self._labels])
+
+    def labels(self) -> Any:
+        return to_numpy(self._labels) if self._rows.from_host else self._labels
+
+    def _measured(self) -> Any:
+        with _on(self._rows.device):
+            if self._distances is None:
+                self._distances = self._rows.there.distances(self._device_centers, self._labels)
+            return self._distances
+
+    def inertia(self) -> float:
+        distances, weights = self._measured(), self._rows.device_weights
+        return float((distances if weights is None else distances * weights).sum())
+
+    def sizes(self) -> Indices:
+        return to_numpy(torch.bincount(self._labels, minlength=len(self.centers)))
+
+    def distances(self, block: slice = slice(None)) -> Floats:
+        return to_numpy(self._measured()[block]).copy()
+
+    def _labels_at(self, indices: Indices) -> Labels:
+        return to_numpy(self._labels[self._rows.there.upload(indices)])
+
+
+class GpuBackend:
+    def __init__(self, device: str | None) -> None:
+        self._device = device
+
+    def _tensor(self, X: Any) -> tuple[Any, bool]:
+        """X on the device, and whether it came from the host as something other than a tensor."""
+        interpreted = os.environ.get("TRITON_INTERPRET") == "1"
+        if not interpreted and not torch.cuda.is_available():
+            raise OSError("no CUDA device is available to PyTorch; leave out device to use the CPU")
+        target = "cpu" if interpreted else self._device
+        if (
+            target
+            and not interpreted
+            and (torch.device(target).index or 0) >= torch.cuda.device_count()
+        ):
+            raise ValueError(
+                f"there is no {target}; this machine has {torch.cuda.device_count()} GPUs"
+            )
+        from_host = not torch.is_tensor(X) and not is_on_gpu(X)
+        if from_host:
+            matrix = as_matrix(X)
+            with warnings.catch_warnings(action="ignore"):  # it may be read-only; it is not written
+                matrix = matrix if min(matrix.strides) > 0 else matrix.copy()
+                is_carried = matrix.dtype == BFLOAT16
+                data = torch.from_numpy(matrix.view(np.int16) if is_carried else matrix)
+                data = data.view(torch.bfloat16) if is_carried else data
+        else:
+            data = X.detach() if torch.is_tensor(X) else torch.from_dlpack(X)
+            as_matrix(np.broadcast_to(np.uint8(0), data.shape))  # raises for a shape that is wrong
+            if data.dtype not in FRACTION_BITS:
+                raise TypeError(f"X is {data.dtype}; on a GPU it must be a real float or 8 bits")
+        device = torch.device(target) if target and (data.is_cpu or ":" in target) else data.device
+        with _on(device):
+            return data.reshape(len(data), -1).to(device), from_host
+
+    def prepare(
+        self, X: Any, weights: Any, cosine: bool, n_threads: int | None, memory_limit: int | None
+    ) -> GpuRows:
+        data, from_host = self._tensor(X)
+        return GpuRows(data, weights, cosine, thread_count(n_threads), memory_limit, from_host)
+
+    def assign(
+        self, X: Any, centers: Floats, cosine: bool, n_threads: int | None, scaling: Scaling | None
+    ) -> tuple[Any, Any]:
+        data, from_host = self._tensor(X)
+        with _on(data.device):
+            if scaling:
+                there = type(scaling)(*(torch.tensor(part, device=data.device) for part in scaling))
+                data = there.apply(data)
+            rows = DeviceMatrix(data, cosine)
+            points = rows.upload(centers)
+            labels = rows.nearest(points)
+            distances = rows.distances(points, labels)
+        return (to_numpy(labels), to_numpy(distances)) if from_host else (labels, distances)

@@ -1,0 +1,160 @@
+"""The seam between the algorithms and wherever the rows are.
+
+Distances are squared; under `cosine`, they are between directions.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from .._base.types import Floats, Indices, Labels, Matrix
+from .._engine import Totals
+
+
+class FarRows(NamedTuple):
+    """Rows of positive weight that lie off their centres."""
+
+    indices: Indices
+    values: Floats
+    weights: Floats
+    labels: Labels
+    distances: Floats  # the deciding ones
+    cutoff: float  # every row that is farther than this is here
+
+
+def join_far_rows(parts: Sequence[FarRows]) -> FarRows:
+    *arrays, cutoffs = zip(*parts, strict=True)
+    indices, values, weights, labels, distances = map(np.concatenate, arrays)
+    return FarRows(indices, values, weights, labels, distances, max(cutoffs))
+
+
+class Importance(NamedTuple):
+    """A row's importance: its weight, times `typical` plus its distance to any centres given."""
+
+    seed: int
+    centers: Floats | None
+    typical: float
+
+
+class Draw(NamedTuple):
+    indices: Indices
+    importances: Floats
+    priorities: Floats
+
+
+def highest(draws: Sequence[Draw], count: int) -> Draw:
+    """The rows of highest positive priority, in their own order."""
+    indices, importances, priorities = map(np.concatenate, zip(*draws, strict=True))
+    least = np.partition(priorities, -count)[-count] if count < len(priorities) else 0
+    kept = np.flatnonzero((priorities >= least) & (priorities > 0))
+    return Draw(indices[kept], importances[kept], priorities[kept])
+
+
+class Run(Protocol):
+    """One set of centres on some rows, each of which is assigned to its nearest.
+
+    It keeps its own copy of the centres. A step may overwrite the arrays that it has handed out.
+    """
+
+    centers: Floats
+    totals: Totals
+    changed: int  # rows of positive weight whose label changed at the last step
+
+    def step(self, centers: Floats) -> None:
+        """Assigns every row to these centres, of which there are as many as before."""
+
+    def renumbered(self, centers: Floats, new_labels: Labels) -> Run:
+        """A run on other centres. A row has not changed if it gets new_labels[its label]."""
+
+    def inertia(self) -> float:
+        """The weighted sum of distances."""
+
+    def farthest(self, count: int) -> FarRows:
+        """At least the `count` rows farthest from their centres, or all that are off them."""
+
+    def labels(self) -> Any:
+        """They stay where the rows are."""
+
+    def sizes(self) -> Indices:
+        """The rows in each cluster."""
+
+
+class Rows(Protocol):
+    """Rows that are prepared once, for any number of runs, side by side if need be."""
+
+    n: int
+    d: int
+    cosine: bool
+    weighted: bool
+    threads: int
+
+    def start(self, centers: Floats) -> Run:
+        """A run that has taken its first step."""
+
+    def at_hand(self) -> NearRows | None:
+        """These rows, if a start can work on them where they are."""
+
+    def take(self, indices: Indices) -> Floats:
+        """The values of some rows. Here and in `subset`, distant rows need them in order."""
+
+    def draw(self, count: int, importance: Importance) -> Draw:
+        """The `count` rows of highest priority. A row's own does not depend on the sharding."""
+
+    def subset(self, indices: Indices, boosts: Floats | None = None) -> NearRows:
+        """A copy of some rows in this process, with their weights times `boosts`."""
+
+
+class NearRun(Run, Protocol):
+    def distances(self) -> Floats:
+        """From each row to its centre."""
+
+
+class Batches(Protocol):
+    def step(
+        self,
+        centers: Floats,
+        indices: Indices,
+        prior: float,
+        labels: Labels,
+        masses: Floats | None = None,
+    ) -> Floats:
+        """Labels some rows, and returns their means, in which each centre weighs `prior`."""
+
+
+class NearRows(Rows, Protocol):
+    """What the starts ask of rows in this process. csrc/fastkm.h details the last three."""
+
+    weights: Floats | None
+
+    def start(self, centers: Floats) -> NearRun: ...
+
+    def weights_of(self, indices: Indices) -> Floats: ...
+
+    def like(self, matrix: Matrix, weights: Floats | None) -> NearRows:
+        """Other rows, with the same metric, threads and memory limit."""
+
+    def by_rows(self) -> NearRows:
+        """These rows, in a form that is quick to read in any order."""
+
+    def flattened(self) -> NearRows:
+        """These rows in n columns. Their distances keep their proportions."""
+
+    def means_of(self, labels: Labels, k: int) -> Floats:
+        """The centres of any labeling. One with no mean or no direction gets the first axis."""
+
+    def batches(self, k: int) -> Batches:
+        """For mini-batch steps, none of which has more rows than the first."""
+
+    def seed(self, count: int, trials: int, seed: int, closest: Floats | None) -> Indices:
+        """Rows by greedy k-means++, beside any centres to which `closest` has the distances."""
+
+    def bisect(
+        self, indices: Indices, labels: Labels, centers: Floats, turn: int
+    ) -> tuple[Floats, Floats, Floats, Floats]:
+        """Each cluster's halves, their masses and their gain, and each listed row's distance."""
+
+    def transfer(self, labels: Labels, centers: Floats, masses: Floats, tol: float) -> float:
+        """Hartigan's moves, made in the arrays given. Returns the inertia."""

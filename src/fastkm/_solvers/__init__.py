@@ -1,0 +1,1 @@
+"""What moves centres: Lloyd steps, mini-batches and Hartigan's moves."""

@@ -1,0 +1,79 @@
+"""The one Lloyd driver. It sees rows through the protocol, and is handed its rule for stopping."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+from .._base.types import EmptyRule, Floats, Labels
+from .._shards.protocol import Rows, Run
+from .update import Update, update_centers
+
+
+@dataclass(frozen=True)
+class Step:
+    """One Lloyd step, as a callback sees it. The arrays are the callback's to keep."""
+
+    index: int  # from 0
+    centers: Floats  # after the update
+    previous_centers: Floats  # those that the rows were assigned to
+    labels: Labels
+    n_changed: int  # rows of positive weight whose label changed
+
+
+class Outcome(NamedTuple):
+    run: Run  # at these centres
+    centers: Floats
+    n_iter: int
+    converged: bool
+
+
+# Asked after an update and the assignment that follows it.
+StoppingRule: TypeAlias = Callable[[Update, Run], bool]
+# Gets the step's index, its update, and the run before it. True stops.
+Observer: TypeAlias = Callable[[int, Update, Run], bool]
+
+
+def small_gain(tol: float) -> StoppingRule:
+    """Stops when an update gained less than `tol` of the inertia. Make one for each run."""
+    inertia = math.inf if tol else 0.0
+
+    def is_met(update: Update, run: Run) -> bool:
+        nonlocal inertia
+        # Inertia only falls, so an old value rules most steps out without a pass over the rows.
+        if update.gain < tol * inertia:
+            inertia = run.inertia()
+        return update.gain < tol * inertia
+
+    return is_met
+
+
+def lloyd(
+    rows: Rows,
+    centers: Floats,
+    max_iter: int,
+    rule: StoppingRule,
+    empty: EmptyRule = "relocate",
+    observe: Observer | None = None,
+) -> Outcome:
+    run = rows.start(centers)
+    for index in range(max_iter):
+        update = update_centers(rows, run, empty)
+        stop = observe is not None and observe(index, update, run)
+        if not run.changed and not update.relocated:
+            return Outcome(run, centers, index + 1, True)
+        centers = update.centers
+        if update.renumber is None:
+            run.step(centers)
+        else:
+            run = run.renumbered(centers, update.renumber)
+        converged = (
+            not update.relocated
+            and rule(update, run)
+            and (empty == "keep" or bool(run.totals.counts.all()))
+        )
+        if converged or stop:
+            return Outcome(run, centers, index + 1, converged)
+    return Outcome(run, centers, max_iter, not run.changed)

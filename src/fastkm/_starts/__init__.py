@@ -1,0 +1,44 @@
+"""Where Lloyd begins. A start is a function of the rows, k and a random generator."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import ArrayLike
+
+from .._base.inputs import as_generator, check_choice
+from .._base.types import Floats, Seed
+from .._engine import as_centers
+from .._shards.protocol import NearRows, Rows
+from .auto import auto_start
+from .sample import working_rows
+from .simple import plusplus, random_rows
+
+Start = Callable[[Rows, int, Generator], Floats]
+
+
+def _anywhere(start: Callable[[NearRows, int, Generator], Floats]) -> Start:
+    """Distant rows are reached through a sample."""
+    return lambda rows, k, rng: start(rows.at_hand() or working_rows(rows, k, rng), k, rng)
+
+
+STARTS: dict[str, Start] = {
+    "auto": auto_start,
+    "k-means++": _anywhere(plusplus),
+    "random": _anywhere(random_rows),
+    "first": lambda rows, k, rng: rows.take(np.arange(k)),
+}
+
+
+def starts(rows: Rows, k: int, init: str | ArrayLike, n_init: int, seed: Seed) -> Iterator[Floats]:
+    """One that draws nothing comes only once."""
+    if not isinstance(init, str):
+        centers = as_centers(init, rows.d, "init", rows.cosine)
+        if len(centers) != k:
+            raise ValueError(f"init has {len(centers)} rows, but k is {k}")
+        return iter([centers])
+    check_choice(init, "init", STARTS)
+    start, rng = STARTS[init], as_generator(seed)
+    return (start(rows, k, rng) for _ in range(1 if init == "first" else n_init))

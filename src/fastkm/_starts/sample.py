@@ -1,0 +1,53 @@
+"""Weighted samples that stand in for all the rows, so that a start need not read them often.
+
+This is priority sampling (Duffield, Lund and Thorup): a row's priority is its importance over a
+uniform draw, the highest are kept, and their weights are raised to keep every sum unbiased.
+A start only compares such sums, so rows that are all equally likely get no weights.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .._base.types import Floats
+from .._shards.protocol import Importance, NearRows, Rows
+from .simple import plusplus
+
+# A mean of m rows is off by 1/m of their inertia. Some tens of thousands tell good layouts apart.
+_LEAST_ROWS, _ROWS_PER_CENTER = 40_000, 2000
+_MOST_VALUES = 2**26
+
+
+def working_rows(rows: Rows, k: int, rng: np.random.Generator) -> NearRows:
+    """All the rows, or enough of them to place k centres."""
+    size = max(min(max(_LEAST_ROWS, _ROWS_PER_CENTER * k), _MOST_VALUES // rows.d), 16 * k)
+    if rows.n <= 2 * size:
+        return sample(rows, size, rng).by_rows()
+    few = sample(rows, max(2048, 8 * k), rng)
+    run = few.start(plusplus(few, k, rng))
+    weight = run.totals.means(run.centers, False, few.threads).weights.sum()
+    return sample(rows, size, rng, run.centers, run.inertia() / weight)
+
+
+def sample(
+    rows: Rows,
+    size: int,
+    rng: np.random.Generator,
+    centers: Floats | None = None,
+    typical: float = 1.0,
+) -> NearRows:
+    """About `size` rows, or all if there are under twice as many.
+
+    Rows are drawn by weight. Given rough centres and a `typical` squared distance to them, far rows
+    are favoured, so that small far clusters are there in full.
+    """
+    if rows.n <= 2 * size:
+        return rows.at_hand() or rows.subset(np.arange(rows.n))
+    if centers is None and not rows.weighted:  # all rows are alike, so no pass is needed
+        edges = np.arange(size + 1) * rows.n // size
+        return rows.subset(rng.integers(edges[:-1], edges[1:]))
+    importance = Importance(int(rng.bit_generator.random_raw()), centers, typical)
+    indices, importances, priorities = rows.draw(size + 1, importance)
+    threshold = priorities.min() if len(indices) > size else 0.0
+    kept = priorities > threshold
+    return rows.subset(indices[kept], np.maximum(1, threshold / importances[kept]))

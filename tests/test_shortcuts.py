@@ -1,0 +1,180 @@
+"""Each filter and shortcut is at work. No result shows that, so these read the engine's counts."""
+
+import numpy as np
+import pytest
+
+import fastkm
+from fastkm import _engine
+from fastkm._shards.local import LocalRun, prepare
+from fastkm._solvers.batches import hartigan, step
+
+from .oracles import clustered
+
+
+def normal(n, d):
+    return np.random.default_rng(0).normal(size=(n, d)).astype(np.float32)
+
+
+def blobs(n, d, count):
+    return clustered(np.random.default_rng(0), n, d, np.float32, count)
+
+
+def counts_of(call, *arguments, **options):
+    with _engine.counting() as counts:
+        call(*arguments, **options)
+    return counts | {"pairs": counts["float_pairs"] + counts["screen_pairs"] + counts["box_pairs"]}
+
+
+def steps(X, k, count=20, **options):
+    """The counts of each Lloyd step from the first rows, with the labels that it changed."""
+    run = prepare(X, **options).start(np.float64(X[:k]))
+    found = []
+    for _ in range(count):
+        centers = run.totals.means(run.centers, False, 1).centers
+        moved = np.count_nonzero((centers != run.centers).any(axis=1))
+        found.append(counts_of(run.step, centers) | {"changed": run.changed, "moved": moved})
+    return {name: np.array([each[name] for each in found]) for name in found[0]}
+
+
+@pytest.fixture
+def screen(isa):
+    if isa == "generic":
+        pytest.skip("it has no fast dot product, so it takes the screen only when forced")
+
+
+@pytest.mark.parametrize("d", [8, 200])
+def test_bounds_settle_most_rows(isa, d):
+    assert steps(blobs(4000, d, 8), 8)["searched_rows"][-1] < 2000
+
+
+def test_groups_of_near_centres_rule_most_of_them_out(isa):
+    X = normal(6000, 3) @ normal(3, 60)
+    found = steps(X, 600, 3)
+    assert (found["pairs"] < 0.6 * 600 * found["searched_rows"]).all()
+
+
+def test_centres_that_still_move_are_gathered(isa):
+    found = steps(np.float32(np.random.default_rng(0).standard_t(3, (3000, 70))), 400)
+    assert found["regroupings"].any()
+
+
+def test_a_step_touches_only_what_changed(isa):
+    found = steps(blobs(3000, 10, 8), 30, 60)
+    np.testing.assert_array_equal(found["summed_rows"], found["changed"])
+    np.testing.assert_array_equal(found["encoded_centers"], found["moved"])
+    assert 0 < found["changed"][0] < 3000
+    assert found["moved"].min() < 30
+
+
+def test_trees_drop_centres_and_credit_whole_boxes(isa):
+    X = normal(60_000, 2)
+    found = steps(X, 6, 3)
+    assert not found["float_pairs"].any()
+    assert 0 < found["searched_rows"].max() < 0.7 * len(X)
+    assert (found["box_pairs"] < 3 * found["searched_rows"]).all()
+    np.testing.assert_array_equal(found["summed_rows"], found["changed"])
+
+
+def test_wide_rows_take_the_screen_everywhere(screen, digits):
+    X = np.float32(digits[:1500])
+    centers, rows = np.float64(X[:100]), prepare(X)
+    for found in (
+        counts_of(rows.start, centers),
+        counts_of(fastkm.assign, X, centers),
+        counts_of(step, rows, centers, np.arange(1500)),
+        counts_of(hartigan, rows, centers, 1),
+        counts_of(fastkm.kmeans_plusplus, X, 100),
+    ):
+        assert found["screen_pairs"] > 10 * found["float_pairs"]
+        assert found["refined_pairs"] < found["pairs"] / 20
+
+
+def test_narrow_rows_take_it_with_thousands_of_centres(screen):
+    X = normal(4000, 48)
+    assert counts_of(prepare(X).start, np.float64(X[:3000]))["float_pairs"] == 0
+    assert counts_of(prepare(X).start, np.float64(X[:30]))["screen_pairs"] == 0
+
+
+def test_a_weak_screen_is_given_up(screen):
+    X = normal(2000, 200)
+    X[::2] += 3000 * normal(1, 200)  # the codes no longer tell near rows apart
+    centers, rows = np.float64(X[:100]), prepare(X)
+    for found in (counts_of(rows.start, centers), counts_of(fastkm.assign, X, centers)):
+        assert found["screen_pairs"] == 64 * 100  # the probe's
+    few = prepare(X[:900])  # too few to probe
+    assert steps(X[:900], 100, 1)["screen_pairs"][0] == 0
+    assert counts_of(hartigan, few, centers, 0)["float_pairs"] > 0
+    assert counts_of(fastkm.kmeans_plusplus, X, 50)["screens_given_up"] == 1
+
+
+def test_codes_are_kept_and_bytes_need_none(screen, digits):
+    X = digits[:1000]
+    assert counts_of(prepare, np.float32(X))["encoded_rows"] == 1000
+    assert not steps(np.float32(X), 20, 2)["encoded_rows"].any()
+    assert steps(np.float32(X), 20, 2, memory_limit=0)["encoded_rows"].all()
+    for own in (X, X.view(np.int8)):
+        assert counts_of(prepare, own)["encoded_rows"] == 0
+
+
+@pytest.mark.parametrize(
+    ("kind", "k", "most"),
+    [
+        ("few centres", 4, 200),
+        ("off centre", 40, 9000),
+        ("sparse", 40, 2600),
+        ("heavy tails", 40, 1100),
+    ],
+)
+def test_codes_suit_the_rows(screen, digits, kind, k, most):
+    """Few centres get a second plane. Rows are centred, left as they are, or mixed."""
+    X = {
+        "few centres": np.float32(digits[:4000]),
+        "off centre": normal(4000, 256) + 30 * normal(1, 256),
+        "sparse": np.float32(digits[:4000]),
+        "heavy tails": normal(4000, 256) * np.where(np.arange(256) % 100, 1, 40).astype("f4"),
+    }[kind]
+    _engine.force_method("screen", 1)
+    centers = np.float64(X[:3200]).reshape(k, -1, X.shape[1]).mean(axis=1)
+    found = counts_of(prepare(X).start, centers)
+    _engine.force_method("auto", 0)
+    assert found["refined_pairs"] < most * (
+        3 if _engine.isa() == "avx2" else 1
+    )  # its codes are coarser
+
+
+@pytest.mark.parametrize(("offset", "scale"), [(1e6, 1), (0, 1e-30), (0, 1e30)])
+def test_the_frame_spares_float64(isa, offset, scale):
+    X = np.float64(normal(2000, 10)) * scale + offset
+    assert counts_of(prepare(X).start, X[:20])["refined_pairs"] < 100
+
+
+def test_only_near_ties_are_added_in_order(isa):
+    X = np.float64(normal(2000, 10))
+    X[::2] += 1e5
+    found = counts_of(prepare(X).start, X[:20])
+    assert (found["refined_pairs"] > 2000, found["ordered_pairs"]) == (True, 0)
+
+
+def test_seeding_adds_up_few_candidates(isa):
+    """Seven are tried in each round. The winner alone takes about n / round rows."""
+    found = counts_of(fastkm.kmeans_plusplus, normal(20_000, 8), 200)
+    assert found["refined_pairs"] < 12 * 20_000
+
+
+def test_predict_prepares_its_centres_once():
+    result = fastkm.fit(X := normal(100, 8), 9, init="first")
+    assert [counts_of(result.predict, X)["encoded_centers"] for _ in range(2)] == [9, 0]
+
+
+def test_the_default_start_reads_a_sample_or_fewer_columns():
+    assert counts_of(fastkm.fit, blobs(400_000, 8, 4), 4, max_iter=0)["searched_rows"] < 1_200_000
+    found = counts_of(fastkm.fit, normal(40, 3000), 4, max_iter=0)
+    assert found["screen_pairs"] <= 40 * 4
+
+
+def test_stopping_rules_seldom_measure_the_inertia(monkeypatch):
+    calls, inertia = [], LocalRun.inertia
+    monkeypatch.setattr(LocalRun, "inertia", lambda run: calls.append(1) or inertia(run))
+    X = normal(5000, 8)
+    n_iter = fastkm.fit(X, 20, init="first").n_iter + fastkm.KMeans(20, init=X[:20]).fit(X).n_iter_
+    assert len(calls) < 10 < n_iter / 4
