@@ -15,6 +15,7 @@ SUITES = [
     "grid",
     "calls",
     "scaling",
+    "variants",
     "default",
     "quality",
     "sipu",

@@ -110,11 +110,8 @@ class Clustering:
             self._check_width(rows := _with_shape(by_name(X, self.columns)))
             labels: Labels = backend.assign(rows, self.centers, cosine, n_threads, self.scaling)[0]
             return labels
-        try:
+        with naming_columns(self.columns):
             return self._prepared.labels(self._checked(X), thread_count(n_threads))
-        except ValueError:
-            with naming_columns(self.columns):  # only now, as one row takes microseconds
-                raise
 
     def transform(self, X: ArrayLike, *, n_threads: int | None = None) -> NDArray[Any]:
         """The distance from each row to each centre, of shape (m, k); for cosine, 1 - cosine.

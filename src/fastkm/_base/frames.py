@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 _MAY_HOLD_VECTORS = re.compile(r"object|list|array|tensor", re.IGNORECASE)
 _TIMES = re.compile(r"^(date|time|duration)", re.IGNORECASE)
+_NO_NUMBERS = re.compile(f"{_MAY_HOLD_VECTORS.pattern}|{_TIMES.pattern}", re.IGNORECASE)
 _GLANCE_ROWS = 64
 
 
@@ -24,9 +25,12 @@ def _is_arrow(table: Any) -> bool:
 
 def titles_of(table: Any) -> list[str]:
     """The columns' names as text. An array has none."""
+    if type(table) is np.ndarray:
+        return []
     if _is_arrow(table):
         return list(table.column_names)
-    return list(map(str, table.columns)) if hasattr(type(table), "columns") else []
+    names = table.columns if hasattr(type(table), "columns") else []
+    return list(map(str, names.tolist() if hasattr(names, "tolist") else names))
 
 
 def column_at(table: Any, index: int) -> Any:
@@ -36,7 +40,8 @@ def column_at(table: Any, index: int) -> Any:
 
 
 def columns_of_type(table: Any, pattern: re.Pattern[str]) -> list[int]:
-    types = list(table.schema.types if _is_arrow(table) else table.dtypes)
+    types = table.schema.types if _is_arrow(table) else getattr(table, "dtypes", [])
+    types = types.tolist() if hasattr(types, "tolist") else types
     matching = {kind for kind in set(types) if pattern.search(str(kind))}
     return [index for index, kind in enumerate(types) if kind in matching] if matching else []
 
@@ -84,8 +89,10 @@ def vector_columns(table: Any) -> dict[int, int]:
 
 def unpack_vectors(values: Any, name: str) -> Any:
     """The rows of a column of vectors, or of a table's only such column. Others pass through."""
-    if titles := titles_of(values):
-        found = list(vector_columns(values))
+    if hasattr(type(values), "columns"):
+        if not columns_of_type(values, _NO_NUMBERS):
+            return values
+        titles, found = titles_of(values), list(vector_columns(values))
         if len(found) > 1:
             choices = " or ".join(repr(titles[index]) for index in found)
             raise ValueError(f"{name} has several columns of vectors; pass one, {choices}")

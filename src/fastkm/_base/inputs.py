@@ -6,7 +6,6 @@ import operator
 import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Set
-from contextlib import contextmanager
 from numbers import Integral
 from typing import Any
 
@@ -20,6 +19,7 @@ from .types import MAX_COLUMNS, MAX_VALUE, Floats, Matrix, Range, Seed
 MAX_WEIGHT = 1e100
 MIN_MAGNITUDE = 1 / MAX_VALUE
 EXACT_INTEGERS = 2**53  # float64 holds every integer up to here
+_GLANCE_VALUES = 20_000  # are read sooner than pandas lists its types
 _MAY_BE_LONG = re.compile(r"int(64|128)|object", re.IGNORECASE)
 
 
@@ -120,6 +120,8 @@ def refuse_rounding(source: Any, matrix: Matrix, name: str = "X") -> None:
     """Checks that the long integers of `source` came through to its matrix."""
     if source is matrix or matrix.dtype != np.float64:
         return
+    if matrix.size < _GLANCE_VALUES and np.abs(matrix).max() < EXACT_INTEGERS:
+        return
     is_table = bool(frames.titles_of(source))
     if is_table:
         suspects = frames.columns_of_type(source, _MAY_BE_LONG)
@@ -139,17 +141,26 @@ def refuse_rounding(source: Any, matrix: Matrix, name: str = "X") -> None:
                 raise _rounding_error(name, given[row], int(row), column)
 
 
-@contextmanager
-def naming_columns(source: Any) -> Iterator[None]:
-    """Adds the column's name to an error about a cell, given the table or a tuple of its names."""
-    try:
-        yield
-    except (ValueError, TypeError) as error:
-        cell = re.search(r"at row \d+, column (\d+)\b(?! \()", message := str(error))
+class naming_columns:
+    """Adds the column's name to an error about a cell, given the table or a tuple of its names.
+
+    A class, since a generator would show in the time that `predict` takes for one row.
+    """
+
+    def __init__(self, source: Any) -> None:
+        self._source = source
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if error is None or not isinstance(error, ValueError | TypeError):
+            return
+        source, message = self._source, str(error)
+        cell = re.search(r"at row \d+, column (\d+)\b(?! \()", message)
         is_names = isinstance(source, tuple) and all(isinstance(name, str) for name in source)
         if cell and (names := source if is_names else frames.column_names(source)):
             error.args = (message.replace(cell[0], f"{cell[0]} ({names[int(cell[1])]!r})"),)
-        raise
 
 
 def _convert_objects(array: NDArray[Any], name: str) -> Floats:

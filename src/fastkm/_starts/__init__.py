@@ -24,12 +24,12 @@ def _anywhere(start: Callable[[NearRows, int, Generator], Floats]) -> Start:
     return lambda rows, k, rng: start(rows.at_hand() or working_rows(rows, k, rng), k, rng)
 
 
-STARTS: dict[str, Start] = {
+_DRAWN: dict[str, Start] = {
     "auto": auto_start,
     "k-means++": _anywhere(plusplus),
     "random": _anywhere(random_rows),
-    "first": lambda rows, k, rng: rows.take(np.arange(k)),
 }
+STARTS = (*_DRAWN, "first")
 
 
 def starts(rows: Rows, k: int, init: str | ArrayLike, n_init: int, seed: Seed) -> Iterator[Floats]:
@@ -40,5 +40,7 @@ def starts(rows: Rows, k: int, init: str | ArrayLike, n_init: int, seed: Seed) -
             raise ValueError(f"init has {len(centers)} rows, but k is {k}")
         return iter([centers])
     check_choice(init, "init", STARTS)
-    start, rng = STARTS[init], as_generator(seed)
-    return (start(rows, k, rng) for _ in range(1 if init == "first" else n_init))
+    if init == "first":
+        return iter([rows.take(np.arange(k))])
+    rng = as_generator(seed)
+    return (_DRAWN[init](rows, k, rng) for _ in range(n_init))

@@ -9,9 +9,8 @@ static void check_labels(const problem *p, const double *centers, const int32_t 
         CHECK(labels[i] == nearest(p, i, centers));
 }
 
-// A start rounds its means, so they are compared after adding an `offset`.
 static void check_means(const problem *p, const int32_t *labels, const double *means,
-                        double offset) {
+                        double tolerance) {
     double *sums = array(p->k * p->d, 8), *weights = array(p->k, 8);
     for (int64_t i = 0; i < p->n; i++) {
         const double weight = p->weights ? p->weights[i] : 1;
@@ -20,8 +19,7 @@ static void check_means(const problem *p, const int32_t *labels, const double *m
             sums[labels[i] * p->d + c] += weight * p->values[i * p->d + c];
     }
     for (int64_t i = 0; i < p->k * p->d; i++)
-        CHECK(weights[i / p->d] == 0 ||
-              is_close(means[i] + offset, sums[i] / weights[i / p->d] + offset, 1e-12));
+        CHECK(weights[i / p->d] == 0 || fabs(means[i] - sums[i] / weights[i / p->d]) < tolerance);
     free(sums), free(weights);
 }
 
@@ -46,7 +44,7 @@ static void check_start(const problem *p, fk_rows *rows, const double *centers) 
     CHECK(fk_batcher_step(batcher, &(fk_batch){list, p->n, centers, 0, labels, means, masses},
                           &team) == FK_OK);
     check_labels(p, centers, labels);
-    check_means(p, labels, means, 100);
+    check_means(p, labels, means, 1e-10);
 
     const fk_survey s = {
         list,        labels,        p->n, k, means, 5, array(2 * k * d, 8), array(2 * k, 8),
@@ -54,14 +52,13 @@ static void check_start(const problem *p, fk_rows *rows, const double *centers) 
     CHECK(fk_bisect(rows, &s, &team) == FK_OK);
     for (int64_t i = 0; i < k * d; i++) {
         const double *halves = s.halves + i / d * d + i, *parts = s.masses + i / d * 2;
-        CHECK(is_close(parts[0] * halves[0] + parts[1] * halves[d] + 1,
-                       masses[i / d] * means[i] + 1, 1e-11));
+        CHECK(fabs(parts[0] * halves[0] + parts[1] * halves[d] - masses[i / d] * means[i]) < 1e-8);
     }
 
     double inertia;
     CHECK(fk_transfer_rows(rows, &(fk_partition){k, labels, means, masses}, 0, &team, &inertia) ==
           FK_OK);
-    check_means(p, labels, means, 100);
+    check_means(p, labels, means, 1e-10);
     CHECK(is_close(inertia, inertia_of(p, labels, means), 1e-9));
     for (int64_t i = 0; i < p->n * k; i++) {
         const int64_t own = labels[i / k], other = i % k;
@@ -76,7 +73,7 @@ static void check_start(const problem *p, fk_rows *rows, const double *centers) 
         total += masses[j];
     CHECK(fk_merge_costs(means, masses, k, d, &team, s.gains) == FK_OK);
     CHECK(fk_merge(means, masses, k, d, 1, false, &team) == FK_OK);
-    check_means(p, memset(labels, 0, (size_t)(4 * p->n)), means, 100);
+    check_means(p, memset(labels, 0, (size_t)(4 * p->n)), means, 1e-10);
     CHECK(is_close(masses[0], total, 1e-12));
     fk_batcher_destroy(batcher);
     free(list), free(labels), free(means), free(masses);
@@ -142,7 +139,7 @@ static void check_lloyd(const problem *p, fk_method method, int64_t groups, int6
                            1e-13));
         CHECK(fk_means(&format, totals, p->k, false, state.centers, &team, now, masses,
                        &(fk_update){0}) == FK_OK);
-        check_means(p, labels, now, 0);
+        check_means(p, labels, now, 1e-12);
     }
     check_start(p, rows, centers[0]);
     check_fixed_centers(p, method, centers[0]);
