@@ -20,7 +20,7 @@ static fk_cpu_needs what_cpu_has(void) {
     fk_cpu_needs has = {0};
     unsigned a, b, c, d, last_subleaf = 0;
     if (__get_cpuid(1, &a, &b, &has.leaf1_c, &d) && has.leaf1_c & bit_OSXSAVE)
-        __asm__("xgetbv" : "=a"(has.saved_state), "=d"(d) : "c"(0));
+        __asm__ volatile("xgetbv" : "=a"(has.saved_state), "=d"(d) : "c"(0)); // or it is hoisted
     if (__get_cpuid_count(7, 0, &last_subleaf, &has.leaf7_b, &has.leaf7_c, &d) && last_subleaf > 0)
         __get_cpuid_count(7, 1, &has.leaf7_1_a, &b, &c, &d);
     return has;
