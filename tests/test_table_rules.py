@@ -203,6 +203,11 @@ def test_what_pandas_and_r_leave_unnamed():
     ).columns == ["x"]
 
 
+def test_a_blank_line_among_vectors_is_no_footer():
+    lines = pd.DataFrame({"text": "a", "v": X.tolist()}).to_csv(index=False).splitlines()
+    assert read("\n".join([*lines[:6], "", *lines[6:]])).X.tolist() == X.tolist()
+
+
 def test_formulas_without_results_are_missing(run):
     rows = [[*row, f"=B{line}*2"] for line, row in enumerate(ROWS, 2)]
     dataset = read(workbook([HEADER, *rows, ["", "=SUM(B2:B13)", "=0", "=0"]]))

@@ -20,7 +20,8 @@ from pyarrow import csv as arrow_csv
 from .._base.text import option
 from .._engine import thread_count
 from . import _numbers
-from ._layout import Body, Row, find_body, lines_are, usual_width
+from ._layout import Body, find_body, lines_are, usual_width
+from ._number_lines import Row
 from ._records import WHITESPACE, Records, cells_of, find_separator
 from ._table import TEXT_SUFFIXES, Added, Cells, Edit, Options, Table, check_size, spliced
 

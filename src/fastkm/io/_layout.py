@@ -10,19 +10,17 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._base.text import option
-from ._numbers import is_flagged, is_missing, is_number, readings
+from ._number_lines import Row, are_counts, are_surely_names, looks_like_names
+from ._numbers import is_flagged, is_missing, is_number
 from ._table import Options
 
-Row: TypeAlias = list[str]
-
 _SAMPLE_ROWS, _SAMPLE_CELLS = 200, 20_000
-TELLING_ROWS = 5  # with fewer, any row may be unlike the rest by chance
 _TOTAL = re.compile(
     r"\W*((grand |sub-?)?(totals?|sums?|summe|gesamt)|averages?|avg|means?|median|all|overall)"
     r"( \(.*\))?\W*",
@@ -97,72 +95,6 @@ class _Shape:
         return bool(values) and not any(is_number(v) or is_flagged(v) for v in values)
 
 
-def _whole(row: Row) -> list[int]:
-    """The row's integers, if it has nothing else and none twice."""
-    numbers = [int(cell) for cell in row if re.fullmatch(r"\s*-?\d{1,18}\s*", cell)]
-    return numbers if len(set(numbers)) == len(row) else []
-
-
-def _floats(row: Row) -> list[float]:
-    return [next(iter(readings(cell).values()), np.nan) for cell in row]
-
-
-def _are_years(row: Row) -> bool:
-    return all(re.fullmatch(r"\s*(18|19|20|21)\d\d\s*", cell) for cell in row)
-
-
-def _are_surely_names(first: Row, below: list[Row]) -> bool:
-    """Years a decade or less apart, or column numbers in brackets, over rows that are neither."""
-    if len(first) < 2 or not below or any(map(_are_years, below)):
-        return False
-    if _are_years(first):
-        years = sorted(set(map(int, first)))
-        return len(years) > 1 and all(b - a <= 10 for a, b in pairwise(years))
-    return (
-        all(re.fullmatch(r"\s*\(\d{1,3}\)\s*", cell) for cell in first)
-        and bool(_whole([cell.strip(" ()") for cell in first]))
-        and "(" not in below[0][0]
-    )
-
-
-def _is_in_order(row: Row) -> bool:
-    """In even steps, or rising or falling for too long to be chance."""
-    steps = [b - a for a, b in pairwise(_floats(row))]
-    is_even = len(steps) > 2 and np.allclose(steps, steps[0], atol=0)
-    return (is_even or len(steps) > 6) and (min(steps) > 0 or max(steps) < 0)
-
-
-def _is_far_out(row: Row, below: list[Row]) -> bool:
-    values, others = np.array(_floats(row)), np.array(list(map(_floats, below)))
-    low, high = np.fmin.reduce(others), np.fmax.reduce(others)
-    return bool((np.maximum(low - values, values - high) > 10 * (high - low)).all())
-
-
-def _looks_like_names(first: Row, below: list[Row]) -> bool:
-    """Whether numbers are years, column numbers, wavelengths or keys, unlike the rows below."""
-    if len(first) == 1:
-        return _are_years(first) and bool(below) and not any(len(_whole(row)) for row in below)
-    signs = [_are_years] + [_whole, _is_in_order] * (len(below) >= TELLING_ROWS)
-    if any(sign(first) and not any(map(sign, below)) for sign in signs):
-        return bool(below)
-    numbers = _whole(first)
-    if numbers[:1] in ([0], [1]) and numbers == list(range(numbers[0], numbers[-1] + 1)):
-        has_fractions = any(re.search(r"[.,]", cell) for row in below for cell in row)
-        return has_fractions or (len(below) > 10 and (len(numbers) > 3 or not numbers[0]))
-    return bool(numbers) and len(below) >= TELLING_ROWS and _is_far_out(first, below)
-
-
-def _are_counts(row: Row, lines_below: int, width: int) -> bool:
-    """The numbers of rows and columns, which word vectors and some other files open with."""
-    counts = [int(cell) for cell in _filled(row)[:2] if re.fullmatch(r"\d{1,12}", cell)]
-    if not counts or sum(map(is_number, row)) > len(counts):
-        return False
-    if len(row) == 2 < width and counts[1:] == [width - 1]:
-        return True
-    fits = len(row) < width or counts[1:] in ([width], [width - 1])
-    return counts[0] == lines_below >= TELLING_ROWS and fits
-
-
 def _below_title(found: Lines, rows: list[Row], shape: _Shape) -> int:
     widest = max(len(_filled(row)) for row in rows)
     for start, (row, below) in enumerate(pairwise(rows)):
@@ -197,8 +129,8 @@ def _is_header(rows: list[Row], line: int, shape: _Shape) -> bool:
     is_corner_empty = not first[0].strip() and all(row[0].strip() for row in rows[1:])
     if not numbers:
         return bool(words) or not shape.numeric or is_corner_empty
-    are_names = _looks_like_names(numbers, below)
-    if _are_surely_names(numbers, below) or (are_names and (words or is_corner_empty)):
+    are_names = looks_like_names(numbers, below)
+    if are_surely_names(numbers, below) or (are_names and (words or is_corner_empty)):
         return True
     if words or are_names:
         stray = (
@@ -224,6 +156,7 @@ def _above_foot(
         is_category = sum(label in other for other in sample) > 1
         is_word = not has_header and label.islower() and label not in values  # of a vocabulary
         is_data = 2 * sum(map(is_number, values)) > len(values)
+        is_data |= not shape.numeric and 2 * len(filled) > shape.width  # such as vectors in text
         if _NOTE.match(" ".join(filled)) or (
             _TOTAL.fullmatch(label) and not (is_category or is_word)
         ):
@@ -250,14 +183,11 @@ def lines_are(numbers: Iterable[int]) -> str:
 
 def _find_header(found: Lines, head: list[Row], shape: _Shape) -> tuple[int, bool, bool]:
     """The table's first line, whether that is a header, and whether counts stand above it."""
-    if len(head) > 1 and _are_counts(head[0], len(found) - 1, shape.width):
+    if len(head) > 1 and are_counts(head[0], len(found) - 1, shape.width):
         return 1, False, True
     start = _below_title(found, head, shape)
-    return (
-        start,
-        start < found.comments or _is_header(head[start:], int(found.lines[start]), shape),
-        False,
-    )
+    line = int(found.lines[start])
+    return start, start < found.comments or _is_header(head[start:], line, shape), False
 
 
 def find_body(found: Lines, options: Options) -> Body:
@@ -279,7 +209,7 @@ def find_body(found: Lines, options: Options) -> Body:
     start = under = top + has_header
     while has_header and start < min(under + 3, len(found) - 1):
         rows = _sample(found, range(start, min(start + _SAMPLE_ROWS, len(found))))
-        if not (shape.has_only_words(rows[0]) or _are_surely_names(*_numbers_over(rows, shape))):
+        if not (shape.has_only_words(rows[0]) or are_surely_names(*_numbers_over(rows, shape))):
             break
         start += 1
     if options.footer is None:

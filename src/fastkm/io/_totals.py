@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from .._base.text import option
 from .._base.types import Floats, Indices, Matrix
 from ._cells import factorized
-from ._layout import TELLING_ROWS, lines_are
+from ._layout import lines_are
+from ._number_lines import TELLING_ROWS
 from ._table import Table
 
 _TOTAL = re.compile(r"\b(sub-?)?totals?\b|\bsumme?\b|\bgesamt\b", re.IGNORECASE)
