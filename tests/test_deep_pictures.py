@@ -49,6 +49,7 @@ DEEP = {
     "a negative": (65535, lambda v: tiff((65535 - v).astype("<u2").tobytes(), 16, photometric=0)),
     "signed TIFF": (32767, lambda v: tiff(v.astype("<i2").tobytes(), 16, sample_format=2)),
     "32-bit TIFF": (2**32 - 1, lambda v: tiff(v.astype("<u4").tobytes(), 32)),
+    "signed bytes": (127, lambda v: tiff(v.astype("i1").tobytes(), 8, sample_format=2)),
     "10-bit PGM": (1023, lambda v: b"P5 40 30 1023\n" + v.astype(">u2").tobytes()),
     "16-bit colour PNG": (65535, colour_png),
 }
@@ -65,7 +66,7 @@ def test_depth_is_declared_and_psnr_is_against_the_source(kind):
     assert result.psnr == pytest.approx(10 * np.log10(255**2 / error), abs=0.02)
 
 
-@pytest.mark.parametrize("kind", DEEP)
+@pytest.mark.parametrize("kind", [kind for kind in DEEP if kind != "signed bytes"])
 def test_a_dim_picture_needs_stretch(kind):
     white, save = DEEP[kind]
     Path("a").write_bytes(save(np.rint(RAMP * white / 16)))
@@ -81,6 +82,23 @@ def test_arrays_out_of_range(values):
         fastkm.quantize(values)
     after = shown(fastkm.quantize(values, 256, stretch=True), "L")
     assert np.abs(after - RAMP * 255).max() < 0.6
+
+
+def test_a_dim_picture_of_which_pillow_reads_half():
+    rows = np.dstack([RAMP * 4000, np.full_like(RAMP, 65535)]).astype(">u2")
+    Path("a.png").write_bytes(png(40, 30, 16, 4, b"".join(b"\0" + row.tobytes() for row in rows)))
+    with pytest.raises(ValueError, match="stretch=True"):
+        fastkm.quantize("a.png")
+    assert shown(fastkm.quantize("a.png", stretch=True), "RGBA")[-1, -1].min() > 230
+
+
+def test_a_negative_of_floats_and_a_closed_file():
+    Path("a").write_bytes(tiff(np.float32(1 - RAMP).tobytes(), 32, photometric=0, sample_format=3))
+    assert np.abs(shown(fastkm.quantize("a", 256), "L") - 255 * RAMP).max() < 0.51
+    with Image.open("a") as image:
+        pass
+    with pytest.raises(ValueError, match="closed"):
+        fastkm.quantize(image)
 
 
 def test_stretch_leaves_alpha_and_plain_pictures_alone():

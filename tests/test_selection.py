@@ -35,6 +35,11 @@ def test_a_sweep_needs_something_to_try(blobs, options):
         fastkm.sweep(blobs, **options)
 
 
+def test_a_sweep_names_its_seeds(blobs):
+    with pytest.raises(TypeError, match="takes seeds"):
+        fastkm.sweep(blobs, [2], seed=1)
+
+
 def test_linkages_match_scikit_learn(blobs):
     result = fastkm.compare(blobs, 3, truth=TRUTH)
     assert result.methods["k-means"].purity == result.methods["gaussian mixture"].nmi == 1

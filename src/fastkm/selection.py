@@ -172,6 +172,8 @@ def sweep(
     >>> sweep([0, 1, 10, 11, 20, 21], range(2, 6)).best_k
     3
     """
+    if "seed" in options:
+        raise TypeError("sweep takes seeds, a count or a list, and no single seed")
     values, scaling = standardized(X, scale, sample_weight)
     rows, columns = (
         prepare(values, metric, sample_weight, n_threads),

@@ -10,7 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image
 
-from ._depth import Levels, grey_values, low_bytes, to_levels, white_of_array
+from ._depth import (
+    Levels,
+    grey_values,
+    is_deep_color,
+    is_deep_grey,
+    low_bytes,
+    to_levels,
+    white_of_array,
+)
 from ._open import check_size, color_tags, open_picture
 
 Source: TypeAlias = str | os.PathLike[str] | Image.Image | NDArray[Any]
@@ -75,14 +83,17 @@ def _decoded(image: Image.Image, file: IO[bytes] | None, stretch: bool) -> Decod
     if getattr(image, "is_animated", False) and image.format not in _ONE_PICTURE:
         raise ValueError("the image has several frames; extract the one to quantize")
     transparent, levels = _transparent_color(image), None
-    is_deep = ";16" in str(getattr(image, "tile", ())[:1]) and image.mode in ("RGB", "RGBA")
-    tags, low = (color_tags(file), low_bytes(file) if is_deep else None) if file else ({}, None)
-    image.load()
+    tags = color_tags(file) if file else {}
+    low = low_bytes(file) if file and is_deep_color(image) else None
+    try:
+        image.load()
+    except AssertionError:  # how Pillow says so
+        raise ValueError("the image's file was closed before its pixels were loaded") from None
     orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
     given = image.info | ({"color_tags": tags} if tags else {})
     info = {key: given[key] for key in _COLOR_INFO if given.get(key) is not None}
 
-    if low is not None or image.mode.startswith(("I", "F")):
+    if low is not None or is_deep_grey(image):
         values, white = (
             grey_values(image) if low is None else (np.asarray(image) * np.uint16(256) + low, 65535)
         )

@@ -16,7 +16,8 @@ from ._open import open_picture
 Levels: TypeAlias = NDArray[np.float32]  # height × width × channels, from 0 to 255
 
 _LEAST_LEVELS = 32  # 12 bits in a 16-bit file give 16, and look black
-_BITS, _PHOTOMETRIC, _SAMPLE_FORMAT = 258, 262, 339  # TIFF's tags
+_HALF = 128
+_BITS, _PHOTOMETRIC, _PLANES, _SAMPLE_FORMAT = 258, 262, 284, 339  # TIFF's tags
 
 
 def white_of_array(values: NDArray[Any]) -> int:
@@ -29,27 +30,48 @@ def grey_values(image: Image.Image) -> tuple[NDArray[Any], int]:
     """Of a picture in one of Pillow's deep modes, with the value that its file calls white."""
     values, tags = np.asarray(image), getattr(image, "tag_v2", {})
     if image.mode == "F" or not tags:
-        is_sixteen = image.format == "PPM" or (image.mode == "I" and values.max() > 255)
-        return values, 65535 if is_sixteen else white_of_array(values)
-    bits, is_signed = tags[_BITS][0], tags.get(_SAMPLE_FORMAT, (1,))[0] == 2
-    white = 2 ** (bits - is_signed) - 1
-    values = values.view(np.uint32) if bits == 32 and not is_signed else values
+        is_sixteen = image.format == "PPM" or values.max() > 255
+        white = 65535 if image.mode == "I" and is_sixteen else white_of_array(values)
+    else:
+        bits, is_signed = tags[_BITS][0], _is_signed(image)
+        white = 2 ** (bits - is_signed) - 1
+        values = values.view(f"{values.dtype.str[0]}{'i' if is_signed else 'u'}{values.itemsize}")
     return white - values if tags.get(_PHOTOMETRIC) == 0 else values, white
 
 
-def low_bytes(file: IO[bytes]) -> NDArray[np.uint8] | None:
-    """Pillow keeps only the high bytes of 16-bit colour. In the other order, it reads the low."""
+def _is_signed(image: Image.Image) -> bool:
+    return bool(getattr(image, "tag_v2", {}).get(_SAMPLE_FORMAT, (1,))[0] == 2)
+
+
+def is_deep_grey(image: Image.Image) -> bool:
+    return image.mode.startswith(("I", "F")) or _is_signed(image)
+
+
+def is_deep_color(image: Image.Image) -> bool:
+    """Ask before it is loaded."""
+    if image.mode not in ("RGB", "RGBA") or not (tiles := getattr(image, "tile", ())):
+        return False
+    return (";16" in str(tiles[0].args) and image.format in ("PNG", "TIFF")) or getattr(
+        image, "tag_v2", {}
+    ).get(_BITS, (8,))[0] == 16
+
+
+def low_bytes(file: IO[bytes]) -> NDArray[np.uint8] | int:
+    """Pillow keeps only the high bytes of 16-bit colour. In the other order, it reads the low.
+
+    Where that fails, as for separate planes, they count as half.
+    """
     image: Any = open_picture(file)
     native = "L" if sys.byteorder == "little" else "B"
     tiles = []
     for tile in image.tile:
         layout, *rest = tile.args if isinstance(tile.args, tuple) else [tile.args]
         if not (deep := re.fullmatch(r"(RGB[AX]?;16)([BLN])", str(layout))):
-            return None
+            return _HALF
         swapped = deep[1] + ("L" if deep[2].replace("N", native) == "B" else "B")
         tiles.append(tile._replace(args=(swapped, *rest) if rest else swapped))
-    if not tiles:
-        return None
+    if getattr(image, "tag_v2", {}).get(_PLANES) == 2:
+        return _HALF
     image.tile = tiles
     return np.asarray(image)
 

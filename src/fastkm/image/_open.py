@@ -59,6 +59,10 @@ def open_picture(file: IO[bytes]) -> Image.Image:
     try:
         return Image.open(file)
     except UnidentifiedImageError:
+        file.seek(0)
+        if file.read(4) in (b"II*\0", b"MM\0*"):
+            cause = "this TIFF file is damaged, or has samples that Pillow does not read"
+            raise ValueError(f"{cause}, such as float colour; pass it as an array") from None
         raise ValueError("this is not an image in a format that Pillow reads") from None
 
 
