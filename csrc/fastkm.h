@@ -49,7 +49,7 @@ static inline fk_element_facts fk_facts_of(fk_element type) {
 
 // The first filter. The answers are the same; tests force each one. Boxes need rows of up to four
 // columns, and serve only runs.
-typedef enum { FK_AUTO, FK_FLOAT_TILE, FK_BYTE_SCREEN, FK_BOXES } fk_method;
+typedef enum { FK_AUTO, FK_FLOAT_TILE, FK_BYTE_SCREEN, FK_SKETCHES, FK_BOXES } fk_method;
 
 typedef struct {
     const char *data;
@@ -80,16 +80,19 @@ int fk_default_threads(void);
 #define FK_COUNTS(X)                                                                               \
     X(float_pairs)   /* of a row and a centre, through the float tile */                           \
     X(screen_pairs)  /* through the screen */                                                      \
+    X(sketch_pairs)  /* as sketches */                                                             \
+    X(lone_pairs)    /* through the screen one at a time, after the sketches */                    \
     X(box_pairs)     /* through a leaf of a tree */                                                \
     X(refined_pairs) /* measured in float64 after a filter */                                      \
     X(ordered_pairs) /* measured again, in column order */                                         \
     X(searched_rows) /* that bounds or boxes did not settle */                                     \
     X(encoded_rows)  /* given 8-bit codes */                                                       \
+    X(sketched_rows)                                                                               \
     X(encoded_centers)                                                                             \
     X(summed_rows) /* added to totals, or moved between them */                                    \
     X(searched_trees)                                                                              \
     X(regroupings)                                                                                 \
-    X(screens_given_up)
+    X(filters_given_up)
 
 #define FK_AS_COUNT(name) FK_COUNT_##name,
 typedef enum { FK_COUNTS(FK_AS_COUNT) FK_COUNT_KINDS } fk_count_kind;
@@ -152,7 +155,7 @@ void fk_rows_ranges(const fk_rows *rows, fk_range *values, fk_range *weights);
 
 // Greedy k-means++. `closest` holds each row's squared distance to the centres so far, and is kept
 // up to date; with `first` there are none yet. Once every row is a centre, rows repeat.
-fk_status fk_seed(const fk_rows *rows, int64_t count, int trials, uint64_t seed, bool first,
+fk_status fk_seed(fk_rows *rows, int64_t count, int trials, uint64_t seed, bool first,
                   fk_team *team, double *closest, int64_t *chosen);
 
 // Some rows in k clusters, and the two halves of each cluster.
@@ -179,7 +182,7 @@ typedef struct {
 
 // Moves single rows by Hartigan's rule, until a pass over them gains at most `tolerance` of the
 // inertia.
-fk_status fk_transfer_rows(const fk_rows *rows, const fk_partition *partition, double tolerance,
+fk_status fk_transfer_rows(fk_rows *rows, const fk_partition *partition, double tolerance,
                            fk_team *team, double *inertia);
 
 // ---- Runs: Lloyd steps on prepared rows ----
@@ -207,7 +210,7 @@ fk_status fk_run_step(fk_run *run, const double *centers, fk_team *team, int64_t
 
 typedef struct fk_batcher fk_batcher;
 
-fk_status fk_batcher_create(const fk_rows *rows, int64_t k, int threads, fk_batcher **batcher);
+fk_status fk_batcher_create(fk_rows *rows, int64_t k, int threads, fk_batcher **batcher);
 void fk_batcher_destroy(fk_batcher *batcher);
 
 typedef struct {

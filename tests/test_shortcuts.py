@@ -104,7 +104,7 @@ def test_a_weak_screen_is_given_up(screen):
     few = prepare(X[:900])  # too few to probe
     assert steps(X[:900], 100, 1)["screen_pairs"][0] == 0
     assert counts_of(hartigan, few, centers, 0)["float_pairs"] > 0
-    assert counts_of(fastkm.kmeans_plusplus, X, 50)["screens_given_up"] == 1
+    assert counts_of(fastkm.kmeans_plusplus, X, 50)["filters_given_up"] == 1
 
 
 def test_codes_are_kept_and_bytes_need_none(screen, digits):

@@ -3,22 +3,18 @@
 
 struct fk_batcher {
     fk_arena arena;
-    const fk_rows *rows;
+    fk_rows *rows;
     fk_plan_needs needs;
     fk_plan plan;
 };
 
-fk_status fk_batcher_create(const fk_rows *rows, int64_t k, int threads, fk_batcher **created) {
-    const int64_t d = rows->source.matrix.d;
+fk_status fk_batcher_create(fk_rows *rows, int64_t k, int threads, fk_batcher **created) {
     fk_arena arena = {0};
     fk_batcher *batcher = *created = fk_allocate(&arena, 1, sizeof *batcher);
     if (!batcher)
         return FK_NO_MEMORY;
     *batcher = (fk_batcher){.arena = arena, .rows = rows};
-    batcher->needs =
-        (fk_plan_needs){.k = k,
-                        .threads = fk_plan_threads(rows, k, threads),
-                        .groups = {fk_cache_groups(k, d, false), fk_cache_groups(k, d, true)}};
+    batcher->needs = (fk_plan_needs){.k = k, .threads = fk_plan_threads(rows, k, threads)};
     return FK_OK;
 }
 
@@ -30,13 +26,10 @@ void fk_batcher_destroy(fk_batcher *batcher) {
 }
 
 fk_status fk_batcher_step(fk_batcher *batcher, const fk_batch *batch, fk_team *team) {
-    const fk_rows *rows = batcher->rows;
+    fk_rows *rows = batcher->rows;
     fk_plan *plan = &batcher->plan;
     batcher->needs.count = batch->count;
-    fk_status status =
-        plan->book.k == 0 || plan->is_spent
-            ? fk_make_plan(plan, rows, batcher->needs, batch->centers, team)
-            : fk_encode_centers(&plan->book, rows->source.frame, batch->centers, NULL, NULL, team);
+    fk_status status = fk_renew_plan(plan, rows, batcher->needs, batch->centers, team);
     fk_pass pass = {.span = {batch->indices, 0, batch->count}, .labels = batch->labels};
     if (status == FK_OK)
         status = fk_planned_pass(plan, rows, &pass, team);

@@ -18,8 +18,13 @@ void fk_count(fk_count_kind kind, int64_t more) {
         atomic_fetch_add_explicit(counts + kind, more, memory_order_relaxed);
 }
 
-void fk_count_tally(const fk_tally *tally, bool screen) {
-    fk_count(screen ? FK_COUNT_screen_pairs : FK_COUNT_float_pairs, tally->filtered);
+void fk_count_tally(const fk_tally *tally, fk_method filter) {
+    fk_count(filter == FK_SKETCHES      ? FK_COUNT_sketch_pairs
+             : filter == FK_BYTE_SCREEN ? FK_COUNT_screen_pairs
+                                        : FK_COUNT_float_pairs,
+             tally->filtered);
+    fk_count(FK_COUNT_lone_pairs, tally->lone);
+    fk_count(FK_COUNT_sketched_rows, tally->sketched);
     fk_count(FK_COUNT_refined_pairs, tally->refined);
     fk_count(FK_COUNT_ordered_pairs, tally->ordered);
     fk_count(FK_COUNT_searched_rows, tally->rows);

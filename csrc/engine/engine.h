@@ -24,6 +24,11 @@ static inline int64_t fk_task_count(const fk_matrix *matrix) {
     return fk_divide_up(matrix->n, fk_task_rows(matrix->d));
 }
 
+// Uneven offsets keep a sample out of step with periodic data.
+static inline int64_t fk_sampled_row(int64_t n, int64_t count, int64_t index) {
+    return index * (n / count) + index * index * 7919 % (n / count);
+}
+
 // Roughly the cycles to read some rows once.
 static inline double fk_read_cost(int64_t rows, int64_t d) {
     return (double)rows * (8 + (double)d / 2);
@@ -40,7 +45,7 @@ static inline double fk_squared_gap(const double *a, const double *b, int64_t d)
 // ---- counts.c ----
 
 void fk_count(fk_count_kind kind, int64_t more);
-void fk_count_tally(const fk_tally *tally, bool screen);
+void fk_count_tally(const fk_tally *tally, fk_method filter);
 
 // ---- measure.c ----
 
@@ -52,11 +57,18 @@ double fk_weighted_sum(const double *values, const double *weights, int64_t coun
 // A frame that suits the bulk of `sample`, for rows read as `type`. NULL if memory runs out.
 fk_frame *fk_choose_frame(fk_arena *arena, const fk_matrix *sample, fk_element type, bool screen);
 
+// ---- axes.c ----
+
+#define FK_AXES_ROWS 512 // that the axes are fitted to
+
+fk_status fk_find_axes(fk_arena *owner, const fk_matrix *matrix, fk_frame *frame);
+
 // ---- rows.c ----
 
 struct fk_rows {
     fk_arena arena;
     fk_source source;
+    fk_frame *frame; // the source's
     const double *weights;
     fk_range value_range, weight_range;
     fk_method method;
@@ -64,47 +76,63 @@ struct fk_rows {
     int64_t spare_bytes; // what the codes left of the memory limit
     fk_tree *trees;      // planted by the first step that wants them
     int64_t tree_count;
+    int64_t sketches_lost_at; // the most centres for which they were tried in vain
 };
+
+// Readies the rows for passes with sketches. Until they are kept, each pass makes its own.
+fk_status fk_give_axes(fk_rows *rows);
+bool fk_has_room_for_sketches(const fk_rows *rows);
+fk_status fk_keep_sketches(fk_rows *rows, fk_team *team);
 
 // ---- method.c ----
 
 bool fk_prefers_forest(const fk_rows *rows);
 bool fk_can_screen(fk_method method, int64_t d);
 bool fk_keeps_codes(fk_method method, int64_t d);
-// Whether to start with the screen. `reused` says that each row's codes serve many passes.
-bool fk_prefers_screen(fk_method method, int64_t d, int64_t k, bool reused);
+// The filter to start with, unless a probe is won. `reused` says that codes serve many passes.
+fk_method fk_first_filter(fk_method method, int64_t d, int64_t k, bool reused);
+// Whether sketches would repay their making over so many passes, if few pairs survived them.
+bool fk_prefers_sketches(fk_method method, const fk_source *source, int64_t k, double passes);
 // How many planes of 8-bit codes each centre gets.
-int fk_center_planes(int64_t k, int64_t d);
+int fk_center_planes(int64_t k, int64_t d, fk_method filter);
 
-// The screen is given up once it has lost as many cycles as starting again would take.
+// A filter gives way to the next simpler one once it has lost as many cycles as starting again
+// would take.
 typedef struct {
+    fk_method filter;
     bool may_give_up;
     int64_t d;
+    double passes; // that a sketch will serve
     double excess, patience;
-} fk_screen_watch;
+} fk_watch;
 
 #define FK_PROBE_ROWS 64
+#define FK_FIT_PASSES 4 // over all pairs; about the least that a fit makes, all told
 
-// Starting again means putting `restart_rows` through the float tile.
-fk_screen_watch fk_watch_screen(fk_method method, const fk_codebook *book, int64_t restart_rows);
-bool fk_prefers_probe(const fk_screen_watch *watch, int64_t rows);
+static inline fk_method fk_simpler_filter(fk_method filter) {
+    return filter == FK_SKETCHES ? FK_BYTE_SCREEN : FK_FLOAT_TILE;
+}
+
+// Starting again means putting `restart_rows` through the simpler filter.
+fk_watch fk_watch_filter(fk_method method, const fk_codebook *book, int64_t restart_rows);
+bool fk_prefers_probe(fk_method method, fk_method filter, int64_t rows);
 // Call after each pass.
-bool fk_gives_up_screen(fk_screen_watch *watch, const fk_tally *tally);
+bool fk_gives_up(fk_watch *watch, const fk_tally *tally);
 
 // The cycles to compare rows with every centre.
-double fk_dense_cost(int64_t rows, int64_t k, int64_t d, bool screen);
+double fk_dense_cost(int64_t rows, int64_t k, int64_t d, fk_method filter);
 // How many lower bounds each row should keep.
-int64_t fk_bound_groups(int64_t k, int64_t d, bool screen);
+int64_t fk_bound_groups(int64_t k, int64_t d, fk_method filter);
 // Whether to regroup by motion, given the share of row-centre pairs that the last step compared.
 bool fk_prefers_gathering(const fk_codebook *book, const fk_drift *drift, double compared);
-// How many groups keep a dense pass in cache.
-int64_t fk_cache_groups(int64_t k, int64_t d, bool screen);
+// How many groups suit a pass that keeps no bounds.
+int64_t fk_pass_groups(int64_t k, int64_t d, fk_method filter);
 int64_t fk_chunk_rows(const fk_codebook *book, int64_t rows, int threads);
 
 // ---- codebook.c, groups.c, movers.c ----
 
 // A codebook of at most `groups` groups, with the centres in label order.
-fk_codebook fk_allocate_codebook(fk_arena *arena, int64_t k, int64_t d, bool screen,
+fk_codebook fk_allocate_codebook(fk_arena *arena, int64_t k, int64_t d, fk_method filter,
                                  int64_t groups);
 // Deals out the labels, in `order` or else their own, to groups of these sizes. Encode them next.
 void fk_fill_slots(fk_codebook *book, const int64_t *order, const int64_t *sizes);
@@ -206,9 +234,12 @@ typedef struct {
 } fk_pass;
 
 fk_status fk_search_pass(fk_pass *pass, fk_team *team);
-// Tries the screen on a few rows, and says if the float tile would be faster.
-fk_status fk_probe_screen(fk_method method, const fk_source *source, const fk_codebook *book,
-                          const fk_workspace *workspace, fk_team *team, bool *too_weak);
+// Tries a filter on a few rows, and says if the simpler one would be faster over so many passes.
+fk_status fk_probe(const fk_source *source, const fk_codebook *book, double passes, fk_team *team,
+                   bool *too_weak);
+// The same for sketches, with a codebook of its own. The source's frame has axes.
+fk_status fk_probe_sketches(const fk_source *source, const double *centers, int64_t k,
+                            double passes, fk_team *team, bool *too_weak);
 
 // ---- plan.c ----
 
@@ -217,20 +248,23 @@ typedef struct {
     fk_arena arena;
     fk_codebook book;
     fk_workspace workspace;
-    fk_screen_watch watch;
-    bool is_spent; // the screen has lost; make the next plan without it
+    fk_watch watch;
+    bool is_spent; // the filter has lost; the next plan takes a simpler one
 } fk_plan;
 
 typedef struct {
     int64_t k, count; // the centres, and the most rows in a pass
     int threads;
-    int64_t groups[2]; // for the float tile, and for the screen
-    bool by_nearness;  // so that bounds can rule whole groups out
+    int64_t groups;  // or 0 for the best number
+    bool has_bounds; // so a group should hold near neighbours, and a new plan costs a full pass
 } fk_plan_needs;
 
 // Replaces a plan, or makes the first in place of zeros. It encodes the centres.
-fk_status fk_make_plan(fk_plan *plan, const fk_rows *rows, fk_plan_needs needs,
-                       const double *centers, fk_team *team);
+fk_status fk_make_plan(fk_plan *plan, fk_rows *rows, fk_plan_needs needs, const double *centers,
+                       fk_team *team);
+// Readies a plan without bounds for new centres.
+fk_status fk_renew_plan(fk_plan *plan, fk_rows *rows, fk_plan_needs needs, const double *centers,
+                        fk_team *team);
 // Fills in what the pass needs from the plan and the rows, and runs it.
 fk_status fk_planned_pass(fk_plan *plan, const fk_rows *rows, fk_pass *pass, fk_team *team);
 // The threads worth waking for passes over all the rows.

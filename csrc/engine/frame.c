@@ -1,6 +1,6 @@
 // Chooses the origin and scale in which the filters work.
 //
-// Any frame gives the same labels; a good one keeps the margins is_single. It is fitted to the bulk
+// Any frame gives the same labels; a good one keeps the margins narrow. It is fitted to the bulk
 // of a small sample, so that a few far rows cannot coarsen it for all the others.
 #include <float.h>
 #include <string.h>
@@ -13,11 +13,6 @@
 #define MEAN_SHARE 12
 #define MIX_GAIN 1.25 // the least that repays mixing
 #define BULK 16       // times the median squared distance
-
-// Uneven offsets keep a sample out of step with periodic data.
-static int64_t sampled_row(int64_t n, int64_t count, int64_t index) {
-    return index * (n / count) + index * index * 7919 % (n / count);
-}
 
 static int index_of_median(const double *values, int count) {
     int order[SAMPLE_ROWS] = {0};
@@ -46,7 +41,7 @@ static double find_bulk(const fk_matrix *sample, fk_span span, void *buffer, dou
     const int64_t wanted = fk_min(sample->n / MEAN_SHARE, sample->d * MEAN_ROWS_PER_COLUMN);
     const int64_t averaged = fk_clamp(wanted, count, MEAN_ROWS);
     for (int64_t i = 0; i < averaged; i++) {
-        cpu->read_rows(sample, (fk_span){NULL, sampled_row(sample->n, averaged, i), 1}, row);
+        cpu->read_rows(sample, (fk_span){NULL, fk_sampled_row(sample->n, averaged, i), 1}, row);
         if (!(fk_squared_gap(row, pivot, sample->d) <= BULK * typical))
             continue;
         members++;
@@ -99,7 +94,7 @@ fk_frame *fk_choose_frame(fk_arena *arena, const fk_matrix *sample, fk_element t
     int64_t rows[SAMPLE_ROWS];
     const fk_span span = {rows, 0, fk_min(sample->n, fk_min(12 + sample->n / 32, SAMPLE_ROWS))};
     for (int64_t i = 0; i < span.count; i++)
-        rows[i] = sampled_row(sample->n, span.count, i);
+        rows[i] = fk_sampled_row(sample->n, span.count, i);
     const double typical = find_bulk(sample, span, buffer, origin.doubles);
 
     const bool is_single = type != FK_FLOAT64;
@@ -117,7 +112,11 @@ fk_frame *fk_choose_frame(fk_arena *arena, const fk_matrix *sample, fk_element t
     const double error = (double)(additions + 8) * 0x1p-24;
     // Each float32 product, and each square of the deciding distance, may underflow.
     const double floor = 0x1p-100 + (double)d * (0x1p-537 * scale) * (0x1p-537 * scale);
-    *frame = (fk_frame){origin, zero, false, scale, (float)(2 * error / (1 - error)), (float)floor};
+    *frame = (fk_frame){.origin = origin,
+                        .code_origin = zero,
+                        .scale = scale,
+                        .rounding = (float)(2 * error / (1 - error)),
+                        .floor = (float)floor};
     if (screen && !fk_is_byte(type))
         choose_codes(frame, sample, span, buffer, (uint8_t *)buffer + fk_buffer_bytes(d));
     return frame;

@@ -5,8 +5,6 @@
 // Threads propose moves for a batch of rows, against the centres as the batch found them. One
 // thread then makes those that still pay, in order. So the inertia only falls, and the result
 // depends on neither the threads nor the filter.
-#include <stdatomic.h>
-
 #include "engine.h"
 
 #define MOST_PASSES 100 // where the inertia is all rounding, moves could go round for ever
@@ -15,35 +13,42 @@
 #define BATCH_ROWS_PER_CENTER 8 // with fewer, encoding the centres again takes most of the time
 
 typedef struct {
+    fk_tally tally;
+    _Alignas(64) char scratch[];
+} worker;
+
+typedef struct {
     fk_arena arena;
-    const fk_rows *rows;
+    fk_rows *rows;
     const fk_matrix *matrix;
     const fk_partition *partition;
     fk_team *team;
-    int threads;
-    fk_codebook book;
-    fk_scratch scratch;
+    fk_plan_needs needs;
+    fk_plan plan;
+    fk_scratch workers;
     fk_span batch;
     int32_t *targets; // by position in the batch
     float *inverse_masses;
     double *buffer;
-    fk_screen_watch watch;
-    _Atomic int64_t refined;
 } transfers;
 
-static fk_status use_filter(transfers *job, bool screen) {
-    const int64_t k = job->partition->k, d = job->matrix->d;
-    const int64_t rows = fk_min(job->matrix->n, TASK_ROWS);
-    job->book = fk_allocate_codebook(&job->arena, k, d, screen, 1);
-    job->scratch = fk_allocate_scratch(&job->arena, job->threads,
-                                       fk_cpu()->scratch_bytes(d, screen, 1, rows) +
-                                           4 * FK_PANEL_ROWS * fk_round_up(k, 4));
-    job->watch = fk_watch_screen(job->rows->method, &job->book, BATCH_ROWS);
-    return job->arena.failed ? FK_NO_MEMORY : FK_OK;
+static fk_status renew_plan(transfers *job) {
+    fk_plan *plan = &job->plan;
+    const bool is_new = plan->book.k == 0 || plan->is_spent;
+    const fk_status status =
+        fk_renew_plan(plan, job->rows, job->needs, job->partition->centers, job->team);
+    if (status != FK_OK || !is_new)
+        return status;
+    const int64_t bytes = fk_cpu()->scratch_bytes(&plan->book, fk_min(job->matrix->n, TASK_ROWS)) +
+                          4 * FK_PANEL_ROWS * fk_round_up(plan->book.k, 4);
+    job->workers =
+        fk_allocate_scratch(&plan->arena, job->needs.threads, (int64_t)sizeof(worker) + bytes);
+    return plan->arena.failed ? FK_NO_MEMORY : FK_OK;
 }
 
 static void propose(void *context, int64_t task, int thread) {
     transfers *job = context;
+    worker *self = fk_scratch_of(job->workers, thread);
     const fk_span span = fk_subspan(job->batch, task * TASK_ROWS, TASK_ROWS);
     fk_proposal proposal = {.span = span,
                             .labels = job->partition->labels + span.first,
@@ -51,10 +56,9 @@ static void propose(void *context, int64_t task, int thread) {
                             .weight_scale = 1 / job->rows->weight_range.largest,
                             .masses = job->partition->masses,
                             .inverse_masses = job->inverse_masses,
-                            .targets = job->targets + task * TASK_ROWS};
-    fk_cpu()->propose_transfers(&job->rows->source, &job->book, &proposal,
-                                fk_scratch_of(job->scratch, thread));
-    atomic_fetch_add(&job->refined, proposal.refined);
+                            .targets = job->targets + task * TASK_ROWS,
+                            .tally = &self->tally};
+    fk_cpu()->propose_transfers(&job->rows->source, &job->plan.book, &proposal, self->scratch);
 }
 
 // What adding a row of weight w does to a cluster. A negative weight takes the row away.
@@ -118,36 +122,42 @@ static double make_moves(const transfers *job) {
 
 static fk_status run_batch(transfers *job, double *gain) {
     const int64_t k = job->partition->k, count = job->batch.count;
-    fk_status status = fk_encode_centers(&job->book, job->rows->source.frame,
-                                         job->partition->centers, NULL, NULL, job->team);
+    fk_status status = renew_plan(job);
+    if (status != FK_OK)
+        return status;
     for (int64_t j = 0; j < k; j++) {
         // Past this, a weight too small for float32 could still matter.
         const double inverse = job->rows->weight_range.largest / job->partition->masses[j];
         job->inverse_masses[j] = inverse < 0x1p60 ? (float)inverse : NAN;
     }
-    job->refined = 0;
-    if (status == FK_OK)
-        status = fk_parallel(job->team, job->threads, fk_divide_up(count, TASK_ROWS), propose, job);
+    const int threads = job->needs.threads;
+    fk_tally tally = {0};
+    for (int thread = 0; thread < threads; thread++)
+        ((worker *)fk_scratch_of(job->workers, thread))->tally = tally;
+    status = fk_parallel(job->team, threads, fk_divide_up(count, TASK_ROWS), propose, job);
     if (status != FK_OK)
         return status;
-    const fk_tally tally = {.rows = count, .filtered = count * k, .refined = job->refined};
-    fk_count_tally(&tally, job->book.screen);
+    for (int thread = 0; thread < threads; thread++)
+        fk_add_tally(&tally, &((worker *)fk_scratch_of(job->workers, thread))->tally);
+    fk_count_tally(&tally, job->plan.watch.filter);
+    job->plan.is_spent = fk_gives_up(&job->plan.watch, &tally);
     *gain += make_moves(job);
-    return fk_gives_up_screen(&job->watch, &tally) ? use_filter(job, false) : FK_OK;
+    return FK_OK;
 }
 
-fk_status fk_transfer_rows(const fk_rows *rows, const fk_partition *partition, double tolerance,
+fk_status fk_transfer_rows(fk_rows *rows, const fk_partition *partition, double tolerance,
                            fk_team *team, double *inertia) {
     const fk_matrix *matrix = &rows->source.matrix;
     const int64_t k = partition->k, d = matrix->d;
     const int64_t size = fk_min(matrix->n, fk_max(BATCH_ROWS, BATCH_ROWS_PER_CENTER * k));
-    const bool screen = fk_prefers_screen(rows->method, d, k, true);
+    const fk_method filter = fk_first_filter(rows->method, d, k, true);
     transfers job = {.rows = rows, .matrix = matrix, .partition = partition, .team = team};
-    job.threads = fk_threads_for(team, 2 * fk_dense_cost(size, k, d, screen));
+    job.needs = (fk_plan_needs){.k = k, .count = size, .groups = 1};
+    job.needs.threads = fk_threads_for(team, 2 * fk_dense_cost(size, k, d, filter));
     job.targets = fk_allocate(&job.arena, size, sizeof(int32_t));
-    job.inverse_masses = fk_allocate(&job.arena, k, sizeof(float));
+    job.inverse_masses = fk_allocate_zeros(&job.arena, fk_round_up(k, FK_PAD), sizeof(float));
     job.buffer = fk_allocate(&job.arena, d, sizeof(double));
-    fk_status status = use_filter(&job, screen);
+    fk_status status = job.arena.failed ? FK_NO_MEMORY : FK_OK;
     if (status == FK_OK)
         status = fk_inertia(matrix, rows->weights, partition->centers, partition->labels, team,
                             NULL, inertia);
@@ -161,6 +171,7 @@ fk_status fk_transfer_rows(const fk_rows *rows, const fk_partition *partition, d
         if (!(gain > tolerance * fabs(*inertia)))
             break;
     }
+    fk_release(&job.plan.arena);
     fk_release(&job.arena);
     return status;
 }

@@ -9,9 +9,9 @@ struct fk_model {
 };
 
 static fk_status make_codebook(fk_arena *arena, const fk_frame *frame, const double *centers,
-                               int64_t k, int64_t d, bool screen, fk_team *team,
+                               int64_t k, int64_t d, fk_method filter, fk_team *team,
                                fk_codebook *book) {
-    *book = fk_allocate_codebook(arena, k, d, screen, fk_cache_groups(k, d, screen));
+    *book = fk_allocate_codebook(arena, k, d, filter, fk_pass_groups(k, d, filter));
     return arena->failed ? FK_NO_MEMORY : fk_encode_centers(book, frame, centers, NULL, NULL, team);
 }
 
@@ -22,11 +22,17 @@ fk_status fk_model_create(const double *centers, int64_t k, const fk_matrix *lik
     if (!model)
         return FK_NO_MEMORY;
     const fk_matrix sample = fk_dense_matrix(centers, k, like->d);
-    const bool screen = fk_prefers_screen(method, like->d, k, fk_is_own_code(like));
+    const fk_method filter = fk_first_filter(method, like->d, k, fk_is_own_code(like));
     *model = (fk_model){.arena = arena, .method = method};
-    model->frame = fk_choose_frame(&model->arena, &sample, fk_read_element(like), screen);
-    const fk_status status =
-        make_codebook(&model->arena, model->frame, centers, k, like->d, screen, team, &model->book);
+    fk_frame *frame =
+        fk_choose_frame(&model->arena, &sample, fk_read_element(like), filter != FK_FLOAT_TILE);
+    model->frame = frame;
+    fk_status status = !frame                  ? FK_NO_MEMORY
+                       : filter == FK_SKETCHES ? fk_find_axes(&model->arena, &sample, frame)
+                                               : FK_OK;
+    if (status == FK_OK)
+        status =
+            make_codebook(&model->arena, frame, centers, k, like->d, filter, team, &model->book);
     if (status != FK_OK) {
         fk_model_destroy(model);
         *created = NULL;
@@ -39,23 +45,39 @@ void fk_model_destroy(fk_model *model) {
         fk_release(&model->arena);
 }
 
+// Where many rows repay it, swaps the model's codebook for one with a better first filter.
+static fk_status adapt(fk_method method, const fk_source *source, fk_arena *arena, fk_frame *frame,
+                       fk_codebook *book, fk_team *team) {
+    const int64_t k = book->k, d = book->d;
+    fk_method filter = fk_filter_of(book);
+    fk_status status = FK_OK;
+    bool too_weak = true;
+    if (fk_prefers_sketches(method, source, k, 1)) {
+        status = fk_find_axes(arena, &source->matrix, frame);
+        if (status == FK_OK)
+            status = fk_probe_sketches(source, book->centers, k, 1, team, &too_weak);
+        filter = too_weak ? filter : FK_SKETCHES;
+    }
+    if (status == FK_OK && fk_prefers_probe(method, filter, source->matrix.n)) {
+        status = fk_probe(source, book, 1, team, &too_weak);
+        filter = too_weak ? FK_FLOAT_TILE : filter;
+    }
+    return status == FK_OK && filter != fk_filter_of(book)
+               ? make_codebook(arena, frame, book->centers, k, d, filter, team, book)
+               : status;
+}
+
 static fk_status assign(const fk_model *model, const fk_matrix *matrix, fk_team *team,
                         int32_t *labels, double *distances, int32_t *runners_up) {
-    const fk_source source = {.matrix = *matrix, .frame = model->frame};
+    fk_frame frame = *model->frame;
+    const fk_source source = {.matrix = *matrix, .frame = &frame};
     fk_codebook book = model->book;
-    const int threads = fk_threads_for(team, fk_dense_cost(matrix->n, book.k, book.d, book.screen));
+    const int threads =
+        fk_threads_for(team, fk_dense_cost(matrix->n, book.k, book.d, fk_filter_of(&book)));
     fk_arena arena = {0};
-    fk_workspace workspace = fk_allocate_workspace(&arena, &book, matrix->n, threads);
-    fk_status status = arena.failed ? FK_NO_MEMORY : FK_OK;
-    bool too_weak = false;
-    if (status == FK_OK)
-        status = fk_probe_screen(model->method, &source, &book, &workspace, team, &too_weak);
-    if (status == FK_OK && too_weak) {
-        status =
-            make_codebook(&arena, model->frame, book.centers, book.k, book.d, false, team, &book);
-        workspace = fk_allocate_workspace(&arena, &book, matrix->n, threads);
-        status = arena.failed ? FK_NO_MEMORY : status;
-    }
+    fk_status status = adapt(model->method, &source, &arena, &frame, &book, team);
+    const fk_workspace workspace = fk_allocate_workspace(&arena, &book, matrix->n, threads);
+    status = arena.failed ? FK_NO_MEMORY : status;
     fk_pass pass = {.source = &source,
                     .book = &book,
                     .workspace = &workspace,

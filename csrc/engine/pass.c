@@ -15,8 +15,7 @@ typedef struct {
 fk_workspace fk_allocate_workspace(fk_arena *arena, const fk_codebook *book, int64_t rows,
                                    int threads) {
     fk_workspace workspace = {threads, fk_chunk_rows(book, rows, threads), {0}};
-    const int64_t bytes =
-        fk_cpu()->scratch_bytes(book->d, book->screen, book->groups, workspace.chunk_rows);
+    const int64_t bytes = fk_cpu()->scratch_bytes(book, workspace.chunk_rows);
     workspace.scratch = fk_allocate_scratch(arena, threads, (int64_t)sizeof(worker) + bytes);
     return workspace;
 }
@@ -68,33 +67,44 @@ fk_status fk_search_pass(fk_pass *pass, fk_team *team) {
     const fk_status status = fk_parallel(team, workspace->threads, chunks, search_chunk, pass);
     for (int thread = 0; thread < workspace->threads; thread++) {
         const worker *done = fk_scratch_of(workspace->scratch, thread);
-        pass->tally.rows += done->search.tally.rows;
-        pass->tally.filtered += done->search.tally.filtered;
-        pass->tally.refiltered += done->search.tally.refiltered;
-        pass->tally.refined += done->search.tally.refined;
-        pass->tally.ordered += done->search.tally.ordered;
-        pass->tally.encoded += done->search.tally.encoded;
-        pass->tally.close_rows += done->search.tally.close_rows;
-        pass->tally.bad_value |= done->search.tally.bad_value;
+        fk_add_tally(&pass->tally, &done->search.tally);
         pass->changed += done->changed;
     }
-    fk_count_tally(&pass->tally, pass->book->screen);
+    fk_count_tally(&pass->tally, fk_filter_of(pass->book));
     return status == FK_OK && pass->tally.bad_value ? FK_BAD_VALUE : status;
 }
 
-fk_status fk_probe_screen(fk_method method, const fk_source *source, const fk_codebook *book,
-                          const fk_workspace *workspace, fk_team *team, bool *too_weak) {
-    fk_screen_watch watch = fk_watch_screen(method, book, 0);
-    *too_weak = false;
-    if (!fk_prefers_probe(&watch, source->matrix.n))
-        return FK_OK;
+fk_status fk_probe(const fk_source *source, const fk_codebook *book, double passes, fk_team *team,
+                   bool *too_weak) {
     int64_t rows[FK_PROBE_ROWS];
     int32_t labels[FK_PROBE_ROWS] = {0};
-    for (int64_t i = 0; i < FK_PROBE_ROWS; i++)
-        rows[i] = source->matrix.n / FK_PROBE_ROWS * i;
-    fk_pass pass = {.source = source, .book = book, .workspace = workspace, .labels = labels};
+    for (int64_t i = 0; i < FK_PROBE_ROWS; i++) // off the rows that the frame was fitted to
+        rows[i] = source->matrix.n / FK_PROBE_ROWS * (i + 1) - 1;
+    fk_arena arena = {0};
+    const int threads =
+        fk_threads_for(team, fk_dense_cost(FK_PROBE_ROWS, book->k, book->d, FK_BYTE_SCREEN));
+    const fk_workspace workspace = fk_allocate_workspace(&arena, book, FK_PROBE_ROWS, threads);
+    fk_pass pass = {.source = source, .book = book, .workspace = &workspace, .labels = labels};
     pass.span = (fk_span){rows, 0, FK_PROBE_ROWS};
-    const fk_status status = fk_search_pass(&pass, team);
-    *too_weak = fk_gives_up_screen(&watch, &pass.tally);
+    const fk_status status = arena.failed ? FK_NO_MEMORY : fk_search_pass(&pass, team);
+    fk_release(&arena);
+    fk_watch watch = fk_watch_filter(FK_AUTO, book, 0);
+    watch.passes = passes;
+    *too_weak = fk_gives_up(&watch, &pass.tally);
+    return status;
+}
+
+fk_status fk_probe_sketches(const fk_source *source, const double *centers, int64_t k,
+                            double passes, fk_team *team, bool *too_weak) {
+    const int64_t d = source->matrix.d;
+    fk_arena arena = {0};
+    fk_codebook book =
+        fk_allocate_codebook(&arena, k, d, FK_SKETCHES, fk_pass_groups(k, d, FK_SKETCHES));
+    fk_status status = arena.failed
+                           ? FK_NO_MEMORY
+                           : fk_encode_centers(&book, source->frame, centers, NULL, NULL, team);
+    if (status == FK_OK)
+        status = fk_probe(source, &book, passes, team, too_weak);
+    fk_release(&arena);
     return status;
 }

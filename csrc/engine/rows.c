@@ -1,6 +1,6 @@
 // Prepares rows in one read: checks them, finds their range, and keeps their 8-bit codes.
 //
-// Codes are only a cache. Rows past the memory limit are encoded again when needed.
+// Codes and sketches are only a cache. Rows past the memory limit are encoded again when needed.
 #include <string.h>
 
 #include "engine.h"
@@ -78,8 +78,8 @@ static void allocate_codes(fk_rows *rows, int64_t memory_limit) {
 static fk_status prepare(fk_rows *rows, int64_t memory_limit, fk_team *team) {
     const fk_matrix *matrix = &rows->source.matrix;
     const int threads = fk_threads_for(team, fk_read_cost(matrix->n, matrix->d));
-    rows->source.frame = fk_choose_frame(&rows->arena, matrix, fk_read_element(matrix),
-                                         fk_can_screen(rows->method, matrix->d));
+    rows->source.frame = rows->frame = fk_choose_frame(
+        &rows->arena, matrix, fk_read_element(matrix), fk_can_screen(rows->method, matrix->d));
     allocate_codes(rows, memory_limit);
     preparation job = {&rows->source,
                        fk_allocate_scratch(&rows->arena, threads,
@@ -117,6 +117,47 @@ fk_status fk_rows_create(const fk_matrix *matrix, const double *weights, int64_t
     if (status != FK_OK) {
         fk_rows_destroy(rows);
         *created = NULL;
+    }
+    return status;
+}
+
+fk_status fk_give_axes(fk_rows *rows) {
+    return rows->frame->axes ? FK_OK
+                             : fk_find_axes(&rows->arena, &rows->source.matrix, rows->frame);
+}
+
+bool fk_has_room_for_sketches(const fk_rows *rows) {
+    const fk_source *source = &rows->source;
+    return source->sketches || (source->coded == source->matrix.n &&
+                                rows->spare_bytes / 2 >= source->matrix.n * FK_SKETCH_BYTES);
+}
+
+static void sketch_block(void *context, int64_t block, int thread) {
+    const preparation *job = context;
+    const fk_source *source = job->source;
+    const fk_span span = fk_block(&source->matrix, block);
+    fk_cpu()->sketch_rows(&source->matrix, source->frame, span, fk_scratch_of(job->workers, thread),
+                          source->sketches + span.first * FK_SKETCH_BYTES);
+}
+
+fk_status fk_keep_sketches(fk_rows *rows, fk_team *team) {
+    fk_source sketched = rows->source;
+    const int64_t n = sketched.matrix.n, d = sketched.matrix.d;
+    if (sketched.sketches || !fk_has_room_for_sketches(rows))
+        return FK_OK;
+    const int threads = fk_threads_for(team, fk_dense_cost(n, FK_SKETCH_BYTES, d, FK_FLOAT_TILE));
+    fk_arena arena = {0};
+    preparation job = {&sketched, fk_allocate_scratch(&arena, threads, fk_projection_bytes(d))};
+    sketched.sketches = fk_allocate(&rows->arena, n, FK_SKETCH_BYTES);
+    const fk_status status =
+        arena.failed || !sketched.sketches
+            ? FK_NO_MEMORY
+            : fk_parallel(team, threads, fk_divide_up(n, FK_BLOCK_ROWS), sketch_block, &job);
+    fk_release(&arena);
+    if (status == FK_OK) {
+        rows->source = sketched;
+        rows->spare_bytes -= n * FK_SKETCH_BYTES;
+        fk_count(FK_COUNT_sketched_rows, n);
     }
     return status;
 }

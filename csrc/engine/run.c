@@ -21,13 +21,6 @@ struct fk_run {
     double compared; // the share of row-centre pairs that the last pass filtered
 };
 
-// Under a tight memory limit, rows first get fewer bounds each, and then fewer rows get any.
-static int64_t affordable_groups(const fk_rows *rows, int64_t k, int64_t asked, bool screen) {
-    const fk_matrix *matrix = &rows->source.matrix;
-    const int64_t wanted = asked ? asked : fk_bound_groups(k, matrix->d, screen);
-    return fk_clamp(rows->spare_bytes / (4 * matrix->n) - 1, 1, wanted);
-}
-
 fk_status fk_run_create(fk_rows *rows, const fk_sum_format *format, fk_run_state state,
                         int64_t groups, int threads, fk_run **created) {
     fk_arena arena = {0};
@@ -38,9 +31,8 @@ fk_status fk_run_create(fk_rows *rows, const fk_sum_format *format, fk_run_state
     run->needs = (fk_plan_needs){.k = state.k,
                                  .count = rows->source.matrix.n,
                                  .threads = fk_plan_threads(rows, state.k, threads),
-                                 .groups = {affordable_groups(rows, state.k, groups, false),
-                                            affordable_groups(rows, state.k, groups, true)},
-                                 .by_nearness = true};
+                                 .groups = groups,
+                                 .has_bounds = true};
     fk_init_accumulator(&run->sums, &run->arena, format, state.k, run->needs.threads, state.totals);
     if (!run->arena.failed)
         return FK_OK;

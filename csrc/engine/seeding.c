@@ -10,10 +10,12 @@
 
 #define GAIN_SLACK 1e-4 // far above the float32 rounding of a block's gain
 #define GAIN_FLOOR 1e-30
+#define FIRST_SKETCH_ROUND 8 // until then, a candidate is nearer to too many of the rows
 
 typedef struct {
     double least_gain[FK_MAX_TRIALS], most_gain[FK_MAX_TRIALS];
-    int64_t measured, wasted; // rows, and those of them that did not improve
+    fk_tally tally;
+    int64_t measured; // rows; the filter is not to blame for those that do improve
     int64_t rows[FK_BLOCK_ROWS];
     double distances[FK_BLOCK_ROWS];
     _Alignas(64) char scratch[];
@@ -21,14 +23,14 @@ typedef struct {
 
 typedef struct {
     fk_arena arena;
-    const fk_rows *rows;
+    fk_rows *rows;
     const fk_matrix *matrix;
     fk_team *team;
     int threads, trials;
     int64_t blocks;
     uint64_t random;
     fk_codebook book;
-    fk_screen_watch watch;
+    fk_watch watch;
     fk_scratch workers;
     double *closest;
     uint32_t *may_improve;
@@ -113,7 +115,8 @@ static void filter_block(void *context, int64_t block, int thread) {
                       1 / job->rows->weight_range.largest,
                       job->may_improve + span.first,
                       self->least_gain,
-                      self->most_gain};
+                      self->most_gain,
+                      &self->tally};
     fk_cpu()->try_candidates(&job->rows->source, &job->book, &trial, self->scratch);
 }
 
@@ -151,7 +154,7 @@ static void accept_block(void *context, int64_t block, int thread) {
     const int64_t count = measure_candidate(job, self, block, job->winner);
     for (int64_t i = 0; i < count; i++) {
         double *closest = &job->closest[self->rows[i]];
-        self->wasted += self->distances[i] >= *closest;
+        self->tally.scattered += self->distances[i] >= *closest;
         *closest = self->distances[i] < *closest ? self->distances[i] : *closest;
     }
     if (count)
@@ -197,28 +200,36 @@ static fk_status choose_winner(seeding *job) {
     return status;
 }
 
-static fk_status use_filter(seeding *job, bool screen) {
-    const int64_t d = job->matrix->d, rows = fk_min(job->matrix->n, FK_BLOCK_ROWS);
-    job->book = fk_allocate_codebook(&job->arena, job->trials, d, screen, 1);
-    job->watch = fk_watch_screen(job->rows->method, &job->book, 0); // no round leans on the last
+static fk_status use_filter(seeding *job, fk_method filter) {
+    if (filter == FK_SKETCHES && fk_give_axes(job->rows) != FK_OK)
+        return FK_NO_MEMORY;
+    const int64_t rows = fk_min(job->matrix->n, FK_BLOCK_ROWS);
+    job->book = fk_allocate_codebook(&job->arena, job->trials, job->matrix->d, filter, 1);
+    job->watch = fk_watch_filter(job->rows->method, &job->book, 0); // no round leans on the last
     job->workers =
         fk_allocate_scratch(&job->arena, job->threads,
-                            (int64_t)sizeof(worker) + fk_cpu()->scratch_bytes(d, screen, 1, rows));
+                            (int64_t)sizeof(worker) + fk_cpu()->scratch_bytes(&job->book, rows));
     for (int thread = 0; !job->arena.failed && thread < job->threads; thread++)
         memset(fk_scratch_of(job->workers, thread), 0, offsetof(worker, rows));
     return job->arena.failed ? FK_NO_MEMORY : FK_OK;
 }
 
 static fk_tally tally_round(const seeding *job) {
-    fk_tally tally = {.rows = job->matrix->n, .filtered = job->matrix->n * job->trials};
+    fk_tally tally = {0};
     for (int thread = 0; thread < job->threads; thread++) {
         worker *done = fk_scratch_of(job->workers, thread);
-        tally.scattered += done->wasted;
+        fk_add_tally(&tally, &done->tally);
         fk_count(FK_COUNT_refined_pairs, done->measured);
-        done->measured = done->wasted = 0;
+        done->tally = (fk_tally){0};
+        done->measured = 0;
     }
-    fk_count_tally(&tally, job->book.screen);
+    fk_count_tally(&tally, job->watch.filter);
     return tally;
+}
+
+static fk_status encode_candidates(seeding *job) {
+    return fk_encode_centers(&job->book, job->rows->source.frame, job->candidates, NULL, NULL,
+                             job->team);
 }
 
 static fk_status run_round(seeding *job, int64_t *chosen) {
@@ -229,8 +240,7 @@ static fk_status run_round(seeding *job, int64_t *chosen) {
     }
     for (int j = 0; j < job->trials; j++)
         set_candidate(job, j, draw_row(job, potential));
-    fk_status status = fk_encode_centers(&job->book, job->rows->source.frame, job->candidates, NULL,
-                                         NULL, job->team);
+    fk_status status = encode_candidates(job);
     if (status == FK_OK)
         status = each_block(job, filter_block);
     if (status == FK_OK)
@@ -239,8 +249,29 @@ static fk_status run_round(seeding *job, int64_t *chosen) {
         status = each_block(job, accept_block);
     *chosen = job->candidate_rows[job->winner];
     const fk_tally tally = tally_round(job);
-    return status == FK_OK && fk_gives_up_screen(&job->watch, &tally) ? use_filter(job, false)
-                                                                      : status;
+    return status == FK_OK && fk_gives_up(&job->watch, &tally)
+               ? use_filter(job, fk_simpler_filter(job->watch.filter))
+               : status;
+}
+
+// Runs the last round's candidates against one block, and takes sketches if they would pay.
+static fk_status offer_sketches(seeding *job, int64_t rounds_left) {
+    fk_rows *rows = job->rows;
+    const fk_method before = job->watch.filter;
+    if (before == FK_SKETCHES || !fk_has_room_for_sketches(rows) ||
+        !fk_prefers_sketches(rows->method, &rows->source, job->trials, (double)rounds_left))
+        return FK_OK;
+    fk_status status = use_filter(job, FK_SKETCHES);
+    if (status == FK_OK)
+        status = encode_candidates(job);
+    if (status != FK_OK)
+        return status;
+    filter_block(job, job->blocks / 2, 0);
+    find_contenders(job);
+    const fk_tally tally = tally_round(job);
+    job->watch.passes = (double)rounds_left;
+    return fk_gives_up(&job->watch, &tally) ? use_filter(job, before)
+                                            : fk_keep_sketches(rows, job->team);
 }
 
 static fk_status choose_first(seeding *job, int64_t *chosen) {
@@ -252,7 +283,7 @@ static fk_status choose_first(seeding *job, int64_t *chosen) {
     return each_block(job, measure_first);
 }
 
-fk_status fk_seed(const fk_rows *rows, int64_t count, int trials, uint64_t seed, bool first,
+fk_status fk_seed(fk_rows *rows, int64_t count, int trials, uint64_t seed, bool first,
                   fk_team *team, double *closest, int64_t *chosen) {
     const fk_matrix *matrix = &rows->source.matrix;
     seeding job = {
@@ -264,11 +295,19 @@ fk_status fk_seed(const fk_rows *rows, int64_t count, int trials, uint64_t seed,
     job.potentials = fk_allocate(&job.arena, job.blocks, sizeof(double));
     job.gains = fk_allocate(&job.arena, job.blocks * job.trials, sizeof(double));
     job.candidates = fk_allocate(&job.arena, job.trials * matrix->d, sizeof(double));
-    fk_status status = use_filter(&job, rows->keeps_codes);
+    const fk_method filter = rows->keeps_codes
+                                 ? fk_first_filter(rows->method, matrix->d, job.trials, true)
+                                 : FK_FLOAT_TILE;
+    fk_status status = use_filter(&job, filter);
+    if (status == FK_OK && filter == FK_SKETCHES)
+        status = fk_keep_sketches(rows, team);
     if (status == FK_OK)
         status = first ? choose_first(&job, chosen) : each_block(&job, sum_block);
-    for (int64_t i = first; status == FK_OK && i < count; i++)
+    for (int64_t i = first; status == FK_OK && i < count; i++) {
         status = run_round(&job, chosen + i);
+        if (status == FK_OK && i >= FIRST_SKETCH_ROUND && __builtin_popcountll((uint64_t)i) == 1)
+            status = offer_sketches(&job, count - i - 1);
+    }
     fk_release(&job.arena);
     return status;
 }

@@ -33,7 +33,7 @@ fk_status fk_transform(const fk_matrix *matrix, const double *centers, int64_t k
                        void *distances) {
     const int64_t d = matrix->d;
     const bool is_double = matrix->type == FK_FLOAT64;
-    const int threads = fk_threads_for(team, fk_dense_cost(matrix->n + 32, k, d, false));
+    const int threads = fk_threads_for(team, fk_dense_cost(matrix->n + 32, k, d, FK_FLOAT_TILE));
     const fk_matrix sample = fk_dense_matrix(centers, k, d);
     fk_arena arena = {0};
     transformation job = {.pairs = is_double ? fk_cpu()->pairs64 : fk_cpu()->pairs32,

@@ -36,7 +36,13 @@ typedef struct {
                         fk_row_terms *terms);
     void (*encode_center)(const fk_codebook *, const fk_frame *, int64_t slot, void *buffer);
 
-    int64_t (*scratch_bytes)(int64_t d, bool screen, int64_t groups, int64_t rows);
+    // These three take fk_projection_bytes(d) of buffer. A row has FK_SKETCH_BYTES products.
+    void (*project)(const fk_matrix *, const fk_frame *, fk_span, void *buffer, float *products);
+    void (*sketch_rows)(const fk_matrix *, const fk_frame *, fk_span, void *buffer,
+                        uint8_t *sketches);
+    void (*sketch_centers)(const fk_codebook *, const fk_frame *, fk_span labels, void *buffer);
+
+    int64_t (*scratch_bytes)(const fk_codebook *, int64_t rows);
     void (*search)(const fk_source *, const fk_codebook *, fk_search *, void *scratch);
     void (*try_candidates)(const fk_source *, const fk_codebook *, fk_trial *, void *scratch);
     // Lists the rows of a run whose flags hold `bit`, and counts them. Flags are padded.

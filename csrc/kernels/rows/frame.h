@@ -15,8 +15,10 @@ typedef struct {
     fk_origin code_origin; // the origin or zero, whichever lets 8-bit codes lose less
     bool mixed;            // codes stand for rotated rows and centres; only around the origin
     double scale;
-    float rounding; // relative margin for float32 arithmetic
-    float floor;    // absolute margin for underflow
+    float rounding;     // relative margin for float32 arithmetic
+    float floor;        // absolute margin for underflow
+    const float *axes;  // d x FK_SKETCH_BYTES, or NULL until sketches are tried
+    float sketch_reach; // half the side of the box that holds the sketches
 } fk_frame;
 
 // A squared float64 distance as a length in the frame, rounded up.

@@ -34,6 +34,10 @@ static inline fk_matrix fk_submatrix(const fk_matrix *matrix, int64_t row, int64
     return part;
 }
 
+static inline fk_matrix fk_transposed(fk_matrix m) {
+    return (fk_matrix){m.data, m.d, m.n, m.column_stride, m.row_stride, m.type, false};
+}
+
 // Some rows of a matrix: those listed, or with no list a run from `first`.
 typedef struct {
     const int64_t *list;

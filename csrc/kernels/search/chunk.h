@@ -28,7 +28,8 @@ typedef struct {
 typedef struct {
     const fk_codebook *book;
     const fk_frame *frame;
-    fk_search *search;
+    fk_search *search; // NULL outside a search
+    fk_tally *tally;
     row_reader reader;
     int64_t vectors;
     vfloat *bounds;   // [vector][upper, then a lower per group]
@@ -36,6 +37,7 @@ typedef struct {
     uint32_t *active; // [vector]: the rows that want any group
     int32_t *sparse_groups;
     vint *labels, *old_labels;
+    vint *holders; // with sketches: the slot that each row's challengers must beat
     standing *standings;
     verdict *verdicts;
     int32_t *positions;
@@ -45,17 +47,19 @@ typedef struct {
     char *panels;
 } chunk;
 
-static int64_t carve_chunk(void *scratch, chunk *c, int64_t d, bool screen, int64_t groups,
-                           int64_t rows) {
+static int64_t carve_chunk(void *scratch, chunk *c, int64_t rows) {
+    const fk_codebook *book = c->book;
+    const int64_t groups = book->groups;
     carver memory = {scratch, 0};
     const int64_t padded = fk_round_up(rows, PANEL_ROWS), vectors = padded / LANES;
-    carve_reader(&memory, &c->reader, d, screen, rows);
+    carve_reader(&memory, &c->reader, book, rows);
     c->bounds = carve(&memory, 4 * padded * (groups + 1));
     c->wanted = carve(&memory, 4 * vectors * groups);
     c->active = carve(&memory, 4 * vectors);
     c->sparse_groups = carve(&memory, 4 * groups);
     c->labels = carve(&memory, 4 * padded);
     c->old_labels = carve(&memory, 4 * padded);
+    c->holders = carve(&memory, 4 * padded);
     c->standings = carve(&memory, vectors * (int64_t)sizeof(standing));
     c->verdicts = carve(&memory, rows * (int64_t)sizeof(verdict));
     c->positions = carve(&memory, 4 * (padded + POSITION_PADDING));
@@ -63,14 +67,24 @@ static int64_t carve_chunk(void *scratch, chunk *c, int64_t d, bool screen, int6
     c->seconds = carve(&memory, 4 * (padded + LANES));
     c->uppers = carve(&memory, 4 * (padded + LANES));
     c->winners = carve(&memory, 4 * (padded + LANES));
-    const int64_t panels = groups > 1 ? padded / PANEL_ROWS : 1;
-    c->panels = carve(&memory, panels * panel_bytes(words_per_row(d, screen)));
+    const int64_t panels = book->sketches ? 0 : groups > 1 ? padded / PANEL_ROWS : 1;
+    c->panels = carve(&memory, panels * panel_bytes(book->words));
     return memory.used;
 }
 
-static int64_t scratch_bytes(int64_t d, bool screen, int64_t groups, int64_t rows) {
-    chunk unused;
-    return carve_chunk(NULL, &unused, d, screen, groups, rows);
+static int64_t scratch_bytes(const fk_codebook *book, int64_t rows) {
+    return carve_chunk(NULL, &(chunk){.book = book}, rows);
+}
+
+// Returns the scratch memory that is left.
+static void *open_chunk(chunk *c, const fk_source *source, const fk_codebook *book, fk_span span,
+                        fk_tally *tally, void *scratch) {
+    assert(0 < span.count && span.count <= FK_CHUNK_ROWS && book->d == source->matrix.d &&
+           fk_is_aligned(scratch));
+    *c = (chunk){.book = book, .frame = source->frame, .tally = tally};
+    c->reader = (row_reader){.source = source, .span = span};
+    c->vectors = fk_divide_up(span.count, LANES);
+    return (char *)scratch + carve_chunk(scratch, c, span.count);
 }
 
 INLINE vfloat *upper_of(const chunk *c, int64_t vector) {
@@ -79,7 +93,7 @@ INLINE vfloat *upper_of(const chunk *c, int64_t vector) {
 INLINE vfloat *lowers_of(const chunk *c, int64_t vector) { return upper_of(c, vector) + 1; }
 INLINE uint32_t *wanted_by(const chunk *c, int64_t group) { return c->wanted + group * c->vectors; }
 INLINE uint32_t real_lanes(const chunk *c, int64_t vector) {
-    return first_lanes(c->search->span.count - vector * LANES);
+    return first_lanes(c->reader.span.count - vector * LANES);
 }
 
 INLINE int64_t count_rows(const chunk *c, const uint32_t *masks) {
@@ -102,14 +116,26 @@ static int64_t list_rows(const chunk *c, const uint32_t *masks) {
     return count;
 }
 
-// Readies every row of the call for packing, in order.
-INLINE void list_every_row(chunk *c, bool screen) {
+// Readies the listed rows for the first filter.
+INLINE void admit_rows(chunk *c, int64_t count) {
+    c->tally->rows += count;
+    if (c->book->screen)
+        c->tally->encoded += find_codes(&c->reader, c->positions, count);
+    if (c->book->sketches)
+        c->tally->sketched += find_sketches(&c->reader);
+}
+
+// The same for every row of the call, in order.
+INLINE void admit_every_row(chunk *c) {
     const int64_t count = c->reader.span.count;
     for (int32_t i = 0; i < count; i += LANES)
         store_vector(c->positions + i, lane_numbers() + i);
     pad_positions(c->positions, count);
-    if (screen)
-        find_codes(&c->reader, c->positions, count);
+    admit_rows(c, count);
+}
+
+INLINE vfloat expand_or_infinity(uint32_t mask, const float *packed) {
+    return choose_float(mask, (vfloat)expand(mask, load_vector(packed)), splat(INFINITY));
 }
 
 // Widens the bounds, and marks the groups that they no longer rule out. A row that wants any group

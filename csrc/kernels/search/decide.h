@@ -19,7 +19,7 @@ static bool is_nearer(const chunk *c, int64_t position, int32_t label, double di
     if (fabs(distance - rival_distance) <= distance * (double)d * 0x1p-50) {
         const fk_matrix *matrix = &c->reader.source->matrix;
         void *buffer = c->reader.buffer;
-        c->search->tally.ordered += 2;
+        c->tally->ordered += 2;
         distance = deciding_distance(matrix, row, c->book->centers + label * d, buffer);
         rival_distance = deciding_distance(matrix, row, c->book->centers + rival * d, buffer);
     }
@@ -68,7 +68,7 @@ static void judge_queue(const chunk *c, queue *waiting) {
               c->book->centers, waiting->labels, c->reader.buffer, squared);
     for (int64_t i = 0; i < waiting->count; i++)
         judge(c, waiting->positions[i], waiting->labels[i], squared[i]);
-    c->search->tally.refined += waiting->count;
+    c->tally->refined += waiting->count;
     waiting->count = 0;
 }
 
@@ -128,32 +128,40 @@ static void find_survivors(const chunk *c, int64_t group, const int32_t *positio
     }
 }
 
-// Settles the rows in `active`, each against the groups that it still wants.
-static void decide_close_calls(const chunk *c) {
-    int64_t count = list_rows(c, c->active);
-    c->search->tally.close_rows += count;
-    for (int64_t i = 0; i < count; i++)
-        c->verdicts[c->positions[i]] = (verdict){{INFINITY, INFINITY}, {-1, -1}};
+#define NO_VERDICT ((verdict){{INFINITY, INFINITY}, {-1, -1}})
 
-    queue waiting;
-    waiting.count = 0;
-    for (int64_t group = 0; group < c->book->groups; group++) {
-        count = list_rows(c, wanted_by(c, group));
-        c->search->tally.refiltered +=
-            count * (c->book->slots_of[group].end - c->book->slots_of[group].first);
-        for (int64_t i = 0; i < count; i += PANEL_ROWS)
-            find_survivors(c, group, c->positions + i, fk_min(PANEL_ROWS, count - i), &waiting);
-    }
-    judge_queue(c, &waiting);
+// The rows in `active` are the close calls.
+static void open_verdicts(const chunk *c) {
+    for (int64_t i = 0, count = list_rows(c, c->active); i < count; i++)
+        c->verdicts[c->positions[i]] = NO_VERDICT;
+}
 
-    count = list_rows(c, c->active);
+static void close_verdicts(const chunk *c, queue *waiting) {
+    judge_queue(c, waiting);
+    const int64_t count = list_rows(c, c->active);
+    c->tally->close_rows += count;
     for (int64_t i = 0; i < count; i++) {
         const int64_t position = c->positions[i], v = position / LANES, lane = position % LANES;
         const verdict *decided = &c->verdicts[position];
         c->labels[v][lane] = decided->label[0];
         (*upper_of(c, v))[lane] = fk_distance_above(c->frame, decided->distance[0]);
-        c->search->tally.bad_value |= !(decided->distance[0] < INFINITY);
+        c->tally->bad_value |= !(decided->distance[0] < INFINITY);
         if (c->search->runners_up)
             c->search->runners_up[position] = decided->label[1];
     }
+}
+
+// Settles the rows in `active`, each against the groups that it still wants.
+static void decide_close_calls(const chunk *c) {
+    open_verdicts(c);
+    queue waiting;
+    waiting.count = 0;
+    for (int64_t group = 0; group < c->book->groups; group++) {
+        const int64_t count = list_rows(c, wanted_by(c, group));
+        c->tally->refiltered +=
+            count * (c->book->slots_of[group].end - c->book->slots_of[group].first);
+        for (int64_t i = 0; i < count; i += PANEL_ROWS)
+            find_survivors(c, group, c->positions + i, fk_min(PANEL_ROWS, count - i), &waiting);
+    }
+    close_verdicts(c, &waiting);
 }

@@ -187,6 +187,7 @@ static void encode_center(const fk_codebook *book, const fk_frame *frame, int64_
         terms.norm = -2 * length_above(squared_norm, frame);
         if (frame->mixed)
             mix_columns(values, (float *)encoded, d);
+        memset(encoded, 0, (size_t)(4 * words));
         const double shift = encode_center_bytes(book, frame, values, (uint8_t *)encoded, &terms);
         terms.bias = (float)(terms.bias - 2 * shift);
     } else {
@@ -196,6 +197,10 @@ static void encode_center(const fk_codebook *book, const fk_frame *frame, int64_
     book->terms[slot] = terms;
     book->norms[label] = terms.norm / -2;
     book->losses[label] = terms.loss / -2;
+    if (book->sketches) {
+        memcpy(book->packed + slot * words, encoded, (size_t)(4 * words));
+        return;
+    }
     int32_t *packed = book->packed + slot / 4 * 4 * words + slot % 4;
     for (int64_t word = 0; word < words; word++)
         memcpy(packed + 4 * word, encoded + 4 * word, 4);

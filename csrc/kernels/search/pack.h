@@ -3,7 +3,7 @@
 // A short panel repeats its last row; there is no remainder kernel.
 #pragma once
 
-#include "encode.h"
+#include "sketch.h"
 
 #define PANEL_VECTORS 2
 #define PANEL_ROWS (PANEL_VECTORS * LANES)
@@ -16,8 +16,6 @@ typedef struct {
     lane_terms terms[PANEL_VECTORS];
     vint words[][PANEL_VECTORS];
 } panel;
-
-INLINE int64_t words_per_row(int64_t d, bool screen) { return screen ? fk_divide_up(d, 4) : d; }
 
 INLINE int64_t panel_bytes(int64_t words) {
     return (int64_t)sizeof(panel) + fk_round_up(words, LANES) * PANEL_VECTORS * VECTOR_BYTES;
@@ -38,7 +36,8 @@ typedef struct {
     double *gathered;          // LANES rows
     uint8_t *spare_codes;      // by position
     fk_row_terms *spare_terms; // by position
-    item_table codes, terms;
+    uint8_t *spare_sketches;   // by position
+    item_table codes, terms, sketches;
 } row_reader;
 
 // Hands out consecutive pieces of scratch memory. Without a base it only measures.
@@ -53,8 +52,12 @@ INLINE void *carve(carver *memory, int64_t bytes) {
     return piece;
 }
 
-INLINE void carve_reader(carver *memory, row_reader *reader, int64_t d, bool screen, int64_t rows) {
-    reader->buffer = carve(memory, fk_buffer_bytes(d));
+INLINE void carve_reader(carver *memory, row_reader *reader, const fk_codebook *book,
+                         int64_t rows) {
+    const int64_t d = book->d;
+    const bool screen = book->screen;
+    reader->buffer = carve(memory, book->sketches ? fk_projection_bytes(d) : fk_buffer_bytes(d));
+    reader->spare_sketches = carve(memory, book->sketches ? rows * FK_SKETCH_BYTES : 0);
     reader->gathered = carve(memory, screen ? 0 : 8 * d * LANES);
     reader->spare_codes = carve(memory, screen ? rows * d : 0);
     reader->spare_terms = carve(memory, screen ? rows * (int64_t)sizeof(fk_row_terms) : 0);
@@ -95,6 +98,46 @@ static int64_t find_codes(row_reader *reader, const int32_t *positions, int64_t 
     return kept ? 0 : count;
 }
 
+// Unless the sketches are kept, it makes all of the call's. Returns how many it made.
+static int64_t find_sketches(row_reader *reader) {
+    const fk_source *source = reader->source;
+    const fk_span span = reader->span;
+    reader->sketches = (item_table){(char *)source->sketches, FK_SKETCH_BYTES, span};
+    if (source->sketches)
+        return 0;
+    sketch_rows(&source->matrix, source->frame, span, reader->buffer, reader->spare_sketches);
+    reader->sketches =
+        (item_table){(char *)reader->spare_sketches, FK_SKETCH_BYTES, {NULL, 0, span.count}};
+    return span.count;
+}
+
+// The first `count` words of each item, one item to a lane. `words` is padded to whole vectors.
+INLINE void gather_words(const char *const items[LANES], int count, vint *words) {
+    UNROLL for (int first = 0; first < count; first += LANES) {
+        UNROLL for (int lane = 0; lane < LANES; lane++) {
+            words[first + lane] =
+                load_bytes(items[lane] + 4 * first, 4 * fk_min(LANES, count - first));
+        }
+        transpose(words + first);
+    }
+}
+
+INLINE lane_terms gather_terms(const row_reader *reader, const int32_t *positions) {
+    const char *terms[LANES];
+    vint words[LANES];
+    find_items(reader->terms, positions, terms);
+    gather_words(terms, sizeof(fk_row_terms) / 4, words);
+    const vfloat loss = (vfloat)words[2], squared_norm = (vfloat)words[3];
+    const vfloat length =
+        vsqrt(squared_norm) * (1 + reader->source->frame->rounding) + TINY_LENGTH + loss;
+    return (lane_terms){squared_norm, (vfloat)words[0], (vfloat)words[1], loss, length};
+}
+
+// Bytes past the last column are flipped too, but meet centre codes of 0.
+INLINE int32_t code_flip(const row_reader *reader) {
+    return fk_read_element(&reader->source->matrix) == FK_INT8 ? (int32_t)0x80808080 : 0;
+}
+
 INLINE void pack_code_block(const char *const rows[LANES], const char *const *ahead, panel *out,
                             int vector, int32_t flip, int64_t offset, int64_t count) {
     vint block[LANES];
@@ -107,24 +150,12 @@ INLINE void pack_code_block(const char *const rows[LANES], const char *const *ah
 }
 
 static void pack_codes(const row_reader *reader, const int32_t *positions, panel *out, int vector) {
-    const fk_source *source = reader->source;
-    const char *rows[LANES], *ahead[LANES], *terms[LANES];
+    const char *rows[LANES], *ahead[LANES];
     find_items(reader->codes, positions, rows);
     find_items(reader->codes, positions + PANEL_ROWS, ahead);
-    find_items(reader->terms, positions, terms);
-    vint block[LANES];
-    UNROLL for (int lane = 0; lane < LANES; lane++) {
-        block[lane] = load_bytes(terms[lane], sizeof(fk_row_terms));
-    }
-    transpose(block);
-    const vfloat loss = (vfloat)block[2], squared_norm = (vfloat)block[3];
-    const vfloat length = vsqrt(squared_norm) * (1 + source->frame->rounding) + TINY_LENGTH + loss;
-    out->terms[vector] =
-        (lane_terms){squared_norm, (vfloat)block[0], (vfloat)block[1], loss, length};
-
-    const int64_t d = source->matrix.d;
-    // Bytes past the last column are flipped too, but meet centre codes of 0.
-    const int32_t flip = fk_read_element(&source->matrix) == FK_INT8 ? (int32_t)0x80808080 : 0;
+    out->terms[vector] = gather_terms(reader, positions);
+    const int64_t d = reader->source->matrix.d;
+    const int32_t flip = code_flip(reader);
     int64_t offset = 0;
     for (; offset + VECTOR_BYTES <= d; offset += VECTOR_BYTES)
         pack_code_block(rows, ahead, out, vector, flip, offset, VECTOR_BYTES);

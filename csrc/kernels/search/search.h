@@ -5,7 +5,7 @@
 // row is settled when its second-lowest lower bound is above its lowest upper bound.
 #pragma once
 
-#include "decide.h"
+#include "challenge.h"
 
 // A group that this share of the active rows want gets them all, since those are packed only once
 // (mnist and tokens in race 1).
@@ -46,11 +46,7 @@ static void filter_group(const chunk *c, int64_t group, int64_t count, panel_use
             store_vector(c->winners + at, best[v].label);
         }
     }
-    c->search->tally.filtered += count * (end - first);
-}
-
-INLINE vfloat expand_or_infinity(uint32_t mask, const float *packed) {
-    return choose_float(mask, (vfloat)expand(mask, load_vector(packed)), splat(INFINITY));
+    c->tally->filtered += count * (end - first);
 }
 
 // Folds one group's results into the rows' standings and lower bounds.
@@ -145,13 +141,10 @@ static void report_moves(const chunk *c) {
 static void search_chunk(const fk_source *source, const fk_codebook *book, fk_search *search,
                          void *scratch) {
     const int64_t rows = search->span.count, groups = book->groups;
-    assert(0 < rows && rows <= FK_CHUNK_ROWS && book->d == source->matrix.d &&
-           fk_is_aligned(scratch));
     assert((search->bounds || !search->drift) && !(search->runners_up && book->screen));
-    chunk c = {.book = book, .frame = source->frame, .search = search};
-    c.reader = (row_reader){.source = source, .span = search->span};
-    c.vectors = fk_divide_up(rows, LANES);
-    carve_chunk(scratch, &c, book->d, book->screen, groups, rows);
+    chunk c;
+    open_chunk(&c, source, book, search->span, &search->tally, scratch);
+    c.search = search;
     if (search->bounds)
         c.bounds = (vfloat *)search->bounds;
     for (int64_t v = 0; v < c.vectors; v++) {
@@ -167,13 +160,15 @@ static void search_chunk(const fk_source *source, const fk_codebook *book, fk_se
         loosen_bounds(&c, groups, search->drift);
     const int64_t active = list_rows(&c, c.active);
     search->moved = 0;
-    search->tally.rows += active;
     if (active == 0)
         return;
-    if (book->screen)
-        search->tally.encoded += find_codes(&c.reader, c.positions, active);
-    filter_groups(&c, active);
-    if (groups == 1 ? settle_clear_rows(&c, 1) : settle_clear_rows(&c, groups))
-        decide_close_calls(&c);
+    admit_rows(&c, active);
+    if (book->sketches) {
+        search_by_sketches(&c, active);
+    } else {
+        filter_groups(&c, active);
+        if (groups == 1 ? settle_clear_rows(&c, 1) : settle_clear_rows(&c, groups))
+            decide_close_calls(&c);
+    }
     report_moves(&c);
 }

@@ -81,6 +81,18 @@ INLINE void add_dots(int vectors, int width, const int32_t *packed, int64_t stri
     while (++word < words);
 }
 
+// Some centres' terms, one to a lane.
+typedef struct {
+    vfloat bias, step, sum, norm, loss;
+} center_factors;
+
+INLINE vfloat screen_score(vint dot, const lane_terms *row, center_factors center) {
+    vfloat score = vfma(__builtin_convertvector(dot, vfloat) * row->step, center.step, center.bias);
+    score = vfma(row->middle, center.sum, score);
+    score = vfma(row->loss, center.norm, score);
+    return vfma(row->length, center.loss, score);
+}
+
 INLINE void screen_scores(int vectors, int width, const fk_codebook *book, int64_t slot,
                           const panel *rows, vfloat scores[][PANEL_VECTORS]) {
     const int64_t words = book->words, stride = 4 * book->planes * words;
@@ -98,13 +110,11 @@ INLINE void screen_scores(int vectors, int width, const fk_codebook *book, int64
         add_dots(vectors, width, packed + 4 * words, stride, words, rows, dots);
     }
     UNROLL for (int c = 0; c < width; c++) {
+        const center_factors center = {splat(terms[c].bias), splat(terms[c].step),
+                                       splat(terms[c].sum), splat(terms[c].norm),
+                                       splat(terms[c].loss)};
         UNROLL for (int v = 0; v < vectors; v++) {
-            const lane_terms *row = &rows->terms[v];
-            const vfloat dot = __builtin_convertvector(dots[c][v], vfloat) * row->step;
-            vfloat score = vfma(dot, splat(terms[c].step), splat(terms[c].bias));
-            score = vfma(row->middle, splat(terms[c].sum), score);
-            score = vfma(row->loss, splat(terms[c].norm), score);
-            scores[c][v] = vfma(row->length, splat(terms[c].loss), score);
+            scores[c][v] = screen_score(dots[c][v], &rows->terms[v], center);
         }
     }
 }
@@ -140,7 +150,7 @@ INLINE void run_tile(tile_kind kind, int vectors, int width, const fk_codebook *
 
 INLINE void run_tiles(tile_kind kind, int vectors, const fk_codebook *book, int64_t first,
                       int64_t end, const panel *rows, podium *best, vfloat all[][PANEL_VECTORS]) {
-    assert(first % 4 == 0 && (book->screen || book->planes == 1));
+    assert(first % 4 == 0 && !book->sketches && (book->screen || book->planes == 1));
     int64_t slot = first;
     for (; book->planes == 1 && slot + TILE_CENTERS - 4 < end; slot += TILE_CENTERS)
         run_tile(kind, vectors, TILE_CENTERS, book, slot, rows, best,

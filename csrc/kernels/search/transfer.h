@@ -5,8 +5,7 @@
 // and so each cost; float64 chooses among the clusters that may be the cheapest.
 #pragma once
 
-#include "chunk.h"
-#include "kernels/rows/measure.h"
+#include "sift.h"
 
 // A ratio w / M takes three float32 roundings, and a cost three more. The divisor for leaving is
 // trusted down to LEAST_REST, which makes its share of the error 16 times as large: under 64 u.
@@ -32,64 +31,117 @@ INLINE vfloat bracket_costs(bool screen, const fk_frame *frame, const fk_codeboo
     return cheapest * COST_SLACK + frame->floor;
 }
 
-INLINE double cost_of(const fk_source *source, const fk_codebook *book, int64_t row, int32_t label,
-                      double divisor, void *buffer) {
+INLINE double cost_of(const chunk *c, int64_t position, int32_t label, double divisor) {
     double squared;
-    distances(&source->matrix, (fk_span){NULL, row, 1}, book->centers + label * book->d, NULL,
-              buffer, &squared);
+    distances(&c->reader.source->matrix, fk_subspan(c->reader.span, position, 1),
+              c->book->centers + label * c->book->d, NULL, c->reader.buffer, &squared);
     return squared / divisor;
 }
 
-static void propose_transfers(const fk_source *source, const fk_codebook *book, fk_proposal *job,
-                              void *scratch) {
-    const fk_frame frame = *source->frame;
-    const int64_t count = job->span.count;
-    assert(book->groups == 1 && !job->span.list && 0 < count && count <= FK_CHUNK_ROWS);
-    chunk c = {.reader = {.source = source, .span = job->span}};
-    const int64_t used = carve_chunk(scratch, &c, book->d, book->screen, 1, count);
-    vfloat(*costs)[PANEL_VECTORS] = (void *)((char *)scratch + used);
-    list_every_row(&c, book->screen);
+// Makes a cluster the row's target if float64 finds it the cheapest so far, staying included.
+static void weigh_move(const chunk *c, const fk_proposal *job, int64_t position, int32_t label) {
+    const int32_t own = job->labels[position];
+    const double w = job->weights ? job->weights[position] : 1, rest = 1 - w / job->masses[own];
+    if (label == own || !(w > 0 && rest > FK_LEAST_REST))
+        return;
+    double *least = c->verdicts[position].distance;
+    if (*least < 0)
+        *least = cost_of(c, position, own, rest);
+    const double cost = cost_of(c, position, label, 1 + w / job->masses[label]);
+    if (cost < *least) {
+        *least = cost;
+        job->targets[position] = label;
+    }
+    c->tally->refined++;
+}
 
-    panel *rows = (panel *)c.panels;
+INLINE vfloat weights_at(const fk_proposal *job, int64_t at) {
+    return job->weights ? load_scaled(job->weights + at, job->weight_scale, 1, job->span.count - at)
+                        : splat(1);
+}
+
+INLINE vint labels_at(const fk_proposal *job, int64_t at) {
+    return load_bytes(job->labels + at, 4 * fk_min(job->span.count - at, LANES));
+}
+
+static void propose_by_tiles(const chunk *c, const fk_proposal *job,
+                             vfloat costs[][PANEL_VECTORS]) {
+    const fk_codebook *book = c->book;
+    const fk_frame frame = *c->frame;
+    const int64_t count = job->span.count;
+    panel *rows = (panel *)c->panels;
     for (int64_t at = 0; at < count; at += LANES) {
         const int v = at / LANES % PANEL_VECTORS;
         if (v == 0) {
-            pack_panel(&c.reader, book->screen, c.positions + at, vectors_for(count - at), rows);
+            pack_panel(&c->reader, book->screen, c->positions + at, vectors_for(count - at), rows);
             score_centers(book, 0, book->k, rows, vectors_for(count - at), costs);
         }
-        const int64_t lanes = fk_min(count - at, LANES);
-        const vint own = load_bytes(job->labels + at, 4 * lanes);
-        const vfloat weight =
-            job->weights ? load_scaled(job->weights + at, job->weight_scale, 1, lanes) : splat(1);
+        const vint own = labels_at(job, at);
+        const vfloat weight = weights_at(job, at);
         const lane_terms row = rows->terms[v];
         const vfloat cheapest = book->screen
                                     ? bracket_costs(true, &frame, book, job->inverse_masses, &row,
                                                     own, weight, &costs[0][v])
                                     : bracket_costs(false, &frame, book, job->inverse_masses, &row,
                                                     own, weight, &costs[0][v]);
-        store_bytes(job->targets + at, own, 4 * lanes);
-        double least[LANES];
-        uint32_t measured = 0;
         for (int32_t j = 0; j < book->k; j++) {
-            uint32_t left = first_lanes(lanes) & ~mask_greater(costs[j][v], cheapest);
-            for (; left; left &= left - 1) {
-                const int lane = __builtin_ctz(left);
-                const int64_t index = job->span.first + at + lane;
-                const double w = job->weights ? job->weights[at + lane] : 1;
-                const double rest = 1 - w / job->masses[own[lane]];
-                if (j == own[lane] || !(w > 0 && rest > FK_LEAST_REST))
-                    continue;
-                if (!(measured >> lane & 1))
-                    least[lane] = cost_of(source, book, index, own[lane], rest, c.reader.buffer);
-                measured |= 1u << lane;
-                const double cost =
-                    cost_of(source, book, index, j, 1 + w / job->masses[j], c.reader.buffer);
-                if (cost < least[lane]) {
-                    least[lane] = cost;
-                    job->targets[at + lane] = j;
-                }
-                job->refined++;
-            }
+            uint32_t left = first_lanes(count - at) & ~mask_greater(costs[j][v], cheapest);
+            for (; left; left &= left - 1)
+                weigh_move(c, job, at + __builtin_ctz(left), j);
         }
     }
+}
+
+// `seconds` has the most that staying can cost.
+static void take_moves(const chunk *c, const brackets *some, void *taker) {
+    const fk_proposal *job = taker;
+    for (int pair = 0; pair < some->count; pair++) {
+        const int32_t at = some->positions[pair], label = some->slots[pair];
+        const float weight = job->weights ? (float)(job->weights[at] * job->weight_scale) : 1;
+        if (!(some->lower[pair] > c->seconds[at] * (1 + weight * job->inverse_masses[label])))
+            weigh_move(c, job, at, label);
+    }
+}
+
+// A row's reach is where joining even the lightest cluster would cost more than staying.
+static void propose_by_sketches(const chunk *c, fk_proposal *job) {
+    const int64_t count = job->span.count, k = c->book->k;
+    float lightest = 0;
+    for (int64_t j = 0; j < k; j++)
+        lightest = job->inverse_masses[j] <= lightest || isnan(lightest) ? lightest
+                                                                         : job->inverse_masses[j];
+    measure_holders(c, job->labels, count);
+    for (int64_t at = 0; at < count; at += LANES) {
+        const vint own = labels_at(job, at);
+        const vfloat weight = weights_at(job, at),
+                     rest = 1 - weight * lookup(job->inverse_masses, k, own);
+        const vfloat staying =
+            choose_float(mask_greater(rest, splat(LEAST_REST)),
+                         (vfloat)load_vector(c->uppers + at) / rest * COST_SLACK + c->frame->floor,
+                         splat(INFINITY));
+        store_vector(c->seconds + at, (vint)staying);
+        store_vector(c->uppers + at, (vint)(vsqrt(staying * (1 + weight * lightest)) * ROUND_UP));
+        store_vector(c->winners + at, own);
+    }
+    sifter s;
+    open_sifter(&s, c, take_moves, job);
+    sift_rows(&s, c->book->slots_of[0], count);
+    drain_sifter(&s);
+}
+
+static void propose_transfers(const fk_source *source, const fk_codebook *book, fk_proposal *job,
+                              void *scratch) {
+    assert(book->groups == 1 && !job->span.list);
+    chunk c;
+    void *costs = open_chunk(&c, source, book, job->span, job->tally, scratch);
+    admit_every_row(&c);
+    c.tally->filtered += job->span.count * book->k;
+    for (int64_t i = 0; i < job->span.count; i++) {
+        job->targets[i] = job->labels[i];
+        c.verdicts[i].distance[0] = -1; // not yet measured
+    }
+    if (book->sketches)
+        propose_by_sketches(&c, job);
+    else
+        propose_by_tiles(&c, job, costs);
 }

@@ -8,6 +8,16 @@
 #define FK_PLANE_RATIO 16 // the first plane's step over the second's
 #define FK_SUM_COLUMNS 64 // the float tile adds this many products at a time
 
+#define FK_SKETCH_BYTES 64 // one for each axis, one for the rest, and a word of terms
+#define FK_AXES 59
+#define FK_PROJECTED_ROWS 12 // the most that any kernel set projects at a time
+
+// The buffer that projecting rows takes.
+static inline int64_t fk_projection_bytes(int64_t d) {
+    return fk_buffer_bytes(d) + FK_CACHE_LINE +
+           4 * FK_PROJECTED_ROWS * (FK_SKETCH_BYTES + fk_round_up(d, FK_PAD));
+}
+
 // A row is about middle + step * (code - 128), to within a vector of length `loss`.
 typedef struct {
     float step, middle, loss, squared_norm;
@@ -20,6 +30,7 @@ typedef struct {
     uint8_t *codes; // NULL where the rows are their own codes
     fk_row_terms *terms;
     int64_t coded;
+    uint8_t *sketches; // of every row, or NULL
 } fk_source;
 
 // The factors of one centre's score; tile.h gives the formula.
@@ -46,7 +57,16 @@ typedef struct {
     fk_center_terms *terms; // by slot
     float *norms, *losses;  // by label
     float *group_of;        // by label
+    // With sketches, the screen takes one pair at a time, and `packed` is [slot][plane][word].
+    int32_t *sketches;    // [slot / 4][word][slot % 4], or NULL
+    int32_t *slot_of;     // by label
+    float *sketch_losses; // by label
+    float sketch_loss;    // the largest
 } fk_codebook;
+
+static inline fk_method fk_filter_of(const fk_codebook *book) {
+    return book->sketches ? FK_SKETCHES : book->screen ? FK_BYTE_SCREEN : FK_FLOAT_TILE;
+}
 
 // How far the centres moved since the bounds were set, in the frame, rounded up.
 typedef struct {
@@ -58,13 +78,29 @@ typedef struct {
     int64_t rows;       // that the bounds let through
     int64_t filtered;   // row-centre pairs through the first filter
     int64_t refiltered; // and through it again, to name the survivors
+    int64_t lone;       // pairs that the sketches left to the screen
     int64_t refined;    // pairs that needed a float64 distance
     int64_t ordered;    // and those that needed the deciding one
     int64_t close_rows;
     int64_t encoded;   // rows whose codes were not kept
+    int64_t sketched;  // and those whose sketches were not
     int64_t scattered; // rows that were fetched one by one, in vain
     bool bad_value;
 } fk_tally;
+
+static inline void fk_add_tally(fk_tally *sum, const fk_tally *more) {
+    sum->rows += more->rows;
+    sum->filtered += more->filtered;
+    sum->refiltered += more->refiltered;
+    sum->lone += more->lone;
+    sum->refined += more->refined;
+    sum->ordered += more->ordered;
+    sum->close_rows += more->close_rows;
+    sum->encoded += more->encoded;
+    sum->sketched += more->sketched;
+    sum->scattered += more->scattered;
+    sum->bad_value |= more->bad_value;
+}
 
 // One call's worth of nearest-centre search.
 typedef struct {
@@ -86,6 +122,7 @@ typedef struct {
     double weight_scale;
     uint32_t *may_improve;          // out, by position: one bit per candidate
     double *least_gain, *most_gain; // by candidate; added to
+    fk_tally *tally;                // added to
 } fk_trial;
 
 // One call's worth of proposals by Hartigan's rule, for a run of rows.
@@ -95,9 +132,9 @@ typedef struct {
     const double *weights; // by position
     double weight_scale;
     const double *masses;
-    const float *inverse_masses; // of the masses times `weight_scale`; NaN if out of range
+    const float *inverse_masses; // of the masses times `weight_scale`; NaN if out of range. Padded
     int32_t *targets;            // out, by position: the row's own label if it should stay
-    int64_t refined;             // out: pairs that needed a float64 distance
+    fk_tally *tally;             // added to
 } fk_proposal;
 
 // Bytes need no codes. Signed ones have their top bit flipped as they are packed.

@@ -13,7 +13,7 @@ cdef extern from "fastkm.h" nogil:
     ctypedef enum fk_count_kind:
         FK_COUNT_KINDS
     ctypedef enum fk_method:
-        FK_AUTO, FK_FLOAT_TILE, FK_BYTE_SCREEN, FK_BOXES
+        FK_AUTO, FK_FLOAT_TILE, FK_BYTE_SCREEN, FK_SKETCHES, FK_BOXES
 
     ctypedef struct fk_matrix:
         const char *data
@@ -90,15 +90,15 @@ cdef extern from "fastkm.h" nogil:
                              fk_rows **)
     void fk_rows_destroy(fk_rows *)
     void fk_rows_ranges(const fk_rows *, fk_range *, fk_range *)
-    fk_status fk_seed(const fk_rows *, int64_t, int, uint64_t, bool, fk_team *, double *, int64_t *)
+    fk_status fk_seed(fk_rows *, int64_t, int, uint64_t, bool, fk_team *, double *, int64_t *)
 
     fk_status fk_bisect(const fk_rows *, const fk_survey *, fk_team *)
-    fk_status fk_transfer_rows(const fk_rows *, const fk_partition *, double, fk_team *, double *)
+    fk_status fk_transfer_rows(fk_rows *, const fk_partition *, double, fk_team *, double *)
 
     fk_status fk_run_create(fk_rows *, const fk_sum_format *, fk_run_state, int64_t, int, fk_run **)
     void fk_run_destroy(fk_run *)
     fk_status fk_run_step(fk_run *, const double *, fk_team *, int64_t *)
-    fk_status fk_batcher_create(const fk_rows *, int64_t, int, fk_batcher **)
+    fk_status fk_batcher_create(fk_rows *, int64_t, int, fk_batcher **)
     void fk_batcher_destroy(fk_batcher *)
     fk_status fk_batcher_step(fk_batcher *, const fk_batch *, fk_team *)
 

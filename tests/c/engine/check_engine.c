@@ -183,7 +183,7 @@ int main(void) {
             problem p = make_problem(
                 shape[0], shape[1], shape[2], (fk_element)(variant % FK_ELEMENT_COUNT),
                 (variety){.by_column = variant % 5 == 1, .weighted = variant % 7 % 3 == 1});
-            for (int method = FK_AUTO; method <= (p.d <= 4 ? FK_BOXES : FK_BYTE_SCREEN); method++) {
+            for (int method = FK_AUTO; method <= (p.d <= 4 ? FK_BOXES : FK_SKETCHES); method++) {
                 snprintf(current, sizeof current, "%s, variant %d, method %d", fk_isa(), variant,
                          method);
                 check_lloyd(&p, (fk_method)method, variant % 7 % 4,
