@@ -107,7 +107,7 @@ typedef struct {
 } fk_watch;
 
 #define FK_PROBE_ROWS 64
-#define FK_FIT_PASSES 4 // over all pairs; about the least that a fit makes, all told
+#define FK_FIT_PASSES 8 // over all rows; about what a default fit makes, all told
 
 static inline fk_method fk_simpler_filter(fk_method filter) {
     return filter == FK_SKETCHES ? FK_BYTE_SCREEN : FK_FLOAT_TILE;

@@ -9,8 +9,9 @@
 #define NARROW_MIN_SAVED 25000 // operations per row that repay encoding a narrower one at each step
 #define SCREEN_MAX_COLUMNS 65536 // a 32-bit dot product of codes cannot overflow
 #define ONE_PASS_MIN_CENTERS 48  // fewer do not repay encoding a row for one use
-#define GROUP_MIN_WORDS 1000     // per row and group; less is lost in packing and bookkeeping
-#define GATHER_MIN_GAIN 0.15     // of all pairs; less is lost in encoding every centre again
+#define FEW_CENTERS 12
+#define GROUP_MIN_WORDS 1000 // per row and group; less is lost in packing and bookkeeping
+#define GATHER_MIN_GAIN 0.15 // of all pairs; less is lost in encoding every centre again
 #define SKETCH_GROUP_CENTERS 32
 #define GROUP_CACHE_BYTES (128 << 10)
 #define CHUNK_CACHE_BYTES (768 << 10)
@@ -97,7 +98,7 @@ fk_method fk_first_filter(fk_method method, int64_t d, int64_t k, bool reused) {
 
 // With few centres the tile waits on memory, so finer centres spare close calls at no cost.
 int fk_center_planes(int64_t k, int64_t d, fk_method filter) {
-    const bool is_few = filter == FK_BYTE_SCREEN && k <= fk_cpu()->tile_centers;
+    const bool is_few = filter == FK_BYTE_SCREEN && k <= FEW_CENTERS;
     return filter == FK_SKETCHES || (is_few && fits_two_planes(d)) ? 2 : 1;
 }
 

@@ -29,39 +29,47 @@ static void guess_holders(const chunk *c) {
     c->tally->filtered += c->reader.span.count * c->book->k;
 }
 
-// Takes the holders' distances as upper bounds, and marks the groups that are still within reach.
+// Takes the holders' distances as upper bounds, and keeps the least that they can be in `seconds`.
+// From here on, the active rows are the close calls. One that is not finite must be one.
 static void tighten_bounds(const chunk *c) {
     for (int64_t v = 0, at = 0; v < c->vectors; v++) {
         const uint32_t mask = c->active[v];
         vfloat *upper = upper_of(c, v);
-        *upper =
-            choose_float(mask, vsqrt(expand_or_infinity(mask, c->uppers + at)) * ROUND_UP, *upper);
+        const vfloat lower = vsqrt((vfloat)expand(mask, load_vector(c->firsts + at))) * ROUND_DOWN;
+        store_vector(c->seconds + v * LANES, (vint)lower);
+        *upper = choose_float(
+            mask, vsqrt((vfloat)expand(mask, load_vector(c->uppers + at))) * ROUND_UP, *upper);
         for (int64_t g = 0; g < c->book->groups; g++)
             wanted_by(c, g)[v] = mask & ~mask_greater(upper[1 + g], *upper);
         at += __builtin_popcount(mask);
-        // From here on, the active rows are the close calls. One that is not finite must be one.
         c->active[v] = mask & ~mask_greater(splat(INFINITY), *upper);
     }
 }
 
-// A challenger that is farther than the row's upper bound lowers its group's; another is a close
-// call.
+// Whoever clearly loses lowers its group's bound. Anything else is a close call.
 static void take_challengers(const chunk *c, const brackets *some, void *close_calls) {
     const vfloat lower = vsqrt(some->lower) * ROUND_DOWN, upper = vsqrt(some->upper) * ROUND_UP;
     for (int pair = 0; pair < some->count; pair++) {
         const uint32_t position = (uint32_t)some->positions[pair], lane = position % LANES;
-        float *bounds = (float *)upper_of(c, position / LANES) + lane;
-        if (lower[pair] > *bounds) {
-            const int32_t label = c->book->terms[some->slots[pair]].label;
-            bounds += LANES * (1 + (int64_t)c->book->group_of[label]);
-            *bounds = lower[pair] < *bounds ? lower[pair] : *bounds;
-            continue;
+        float *bounds = (float *)upper_of(c, position / LANES) + lane, least = lower[pair];
+        int32_t loser = some->slots[pair];
+        if (!(least > *bounds)) {
+            *bounds = upper[pair] < *bounds ? upper[pair] : *bounds;
+            uint32_t *close = c->active + position / LANES;
+            if (*close >> lane & 1 || !(upper[pair] < c->seconds[position])) {
+                if (!(*close >> lane & 1))
+                    c->verdicts[position] = NO_VERDICT;
+                *close |= 1u << lane;
+                enqueue(c, close_calls, (int32_t)position, loser, 1);
+                continue;
+            }
+            ((int32_t *)c->labels)[position] = c->book->terms[loser].label;
+            loser = ((int32_t *)c->holders)[position], least = c->seconds[position];
+            ((int32_t *)c->holders)[position] = some->slots[pair],
+                      c->seconds[position] = lower[pair];
         }
-        *bounds = upper[pair] < *bounds ? upper[pair] : *bounds;
-        if (!(c->active[position / LANES] >> lane & 1))
-            c->verdicts[position] = NO_VERDICT;
-        c->active[position / LANES] |= 1u << lane;
-        enqueue(c, close_calls, (int32_t)position, some->slots[pair], 1);
+        bounds += LANES * (1 + (int64_t)c->book->group_of[c->book->terms[loser].label]);
+        *bounds = least < *bounds ? least : *bounds;
     }
 }
 

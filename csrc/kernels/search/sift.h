@@ -51,7 +51,8 @@ static void bracket_pairs(const chunk *c, const int32_t *positions, const int32_
     *upper = upper_bound(true, c->frame, &row, *lower, center.norm / -2, center.loss / -2);
 }
 
-// The listed rows' own centres become their holders. Bounds their squared distances in `uppers`.
+// The listed rows' own centres become their holders. In the list's order, `firsts` and
+// `uppers` get the intervals around their squared distances.
 static void measure_holders(const chunk *c, const int32_t *labels, int64_t count) {
     for (int64_t i = 0; i < count; i += LANES) {
         int32_t slots[LANES];
@@ -61,6 +62,7 @@ static void measure_holders(const chunk *c, const int32_t *labels, int64_t count
         }
         vfloat lower, upper;
         bracket_pairs(c, c->positions + i, slots, &lower, &upper);
+        store_vector(c->firsts + i, (vint)lower);
         store_vector(c->uppers + i, (vint)upper);
     }
     c->tally->lone += count;
