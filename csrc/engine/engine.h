@@ -87,6 +87,7 @@ fk_status fk_keep_sketches(fk_rows *rows, fk_team *team);
 // ---- method.c ----
 
 bool fk_prefers_forest(const fk_rows *rows);
+int64_t fk_leaf_rows(int64_t tree_rows, int64_t k);
 bool fk_can_screen(fk_method method, int64_t d);
 bool fk_keeps_codes(fk_method method, int64_t d);
 // The filter to start with, unless a probe is won. `reused` says that codes serve many passes.
@@ -157,7 +158,7 @@ typedef struct {
 } fk_accumulator;
 
 void fk_init_accumulator(fk_accumulator *sums, fk_arena *arena, const fk_sum_format *format,
-                         int64_t k, int threads, double *totals);
+                         int64_t n, int64_t k, int threads, double *totals);
 void fk_accumulate(const fk_accumulator *sums, const fk_matrix *matrix, fk_moves moves, int thread,
                    void *buffer);
 // Brings `totals` up to date.

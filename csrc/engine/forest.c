@@ -8,7 +8,7 @@
 
 #define TREE_ROWS_MIN 4096
 #define TREE_ROWS_MAX 65536
-#define ROWS_PER_NODE 32 // room for four times the nodes of a balanced tree
+#define NODES_PER_LEAF 8 // room for twice the nodes of a tree with half-full leaves
 #define MOVE_BATCH 256
 
 int64_t fk_forest_bytes(const fk_matrix *matrix) { return matrix->n * (4 * matrix->d + 12); }
@@ -25,13 +25,15 @@ static void plant_tree(void *context, int64_t tree, int thread) {
                          fk_scratch_of(job->scratch, thread));
 }
 
-static fk_status plant_forest(fk_rows *rows, fk_team *team) {
+static fk_status plant_forest(fk_rows *rows, int64_t k, fk_team *team) {
     const fk_matrix *matrix = &rows->source.matrix;
     const int64_t wanted = fk_round_up(fk_divide_up(matrix->n, TREE_ROWS_MAX), 2 * team->threads);
     const int64_t count = fk_clamp(matrix->n / TREE_ROWS_MIN, 1, wanted);
     const int64_t size = fk_divide_up(matrix->n, count),
                   stride = fk_round_up(size, FK_PAD) + FK_PAD;
-    const int64_t capacity = 1 + size / ROWS_PER_NODE, floats = stride * (matrix->d + 1);
+    const int64_t leaf_rows = fk_leaf_rows(size, k);
+    const int64_t capacity = 1 + NODES_PER_LEAF * size / leaf_rows,
+                  floats = stride * (matrix->d + 1);
     fk_tree *trees = fk_allocate(&rows->arena, count, sizeof *trees);
     fk_node *nodes = fk_allocate(&rows->arena, count * capacity, sizeof *nodes);
     float *columns = fk_allocate(&rows->arena, count * floats, sizeof *columns);
@@ -43,8 +45,13 @@ static fk_status plant_forest(fk_rows *rows, fk_team *team) {
     for (int64_t i = 0; status == FK_OK && i < count; i++) {
         const int64_t first = matrix->n / count * i + fk_min(i, matrix->n % count);
         const fk_span span = {NULL, first, matrix->n / count + (i < matrix->n % count)};
-        trees[i] = (fk_tree){span, columns + i * floats, stride, nodes + i * capacity,
-                             0,    (int32_t)capacity};
+        trees[i] = (fk_tree){span,
+                             columns + i * floats,
+                             stride,
+                             nodes + i * capacity,
+                             0,
+                             (int32_t)capacity,
+                             (int32_t)leaf_rows};
     }
     rows->trees = trees;
     if (status == FK_OK)
@@ -56,7 +63,7 @@ static fk_status plant_forest(fk_rows *rows, fk_team *team) {
 
 fk_status fk_init_forest_run(fk_forest_run *run, fk_arena *arena, fk_rows *rows,
                              const fk_accumulator *sums, int32_t *labels, fk_team *team) {
-    const fk_status status = rows->tree_count ? FK_OK : plant_forest(rows, team);
+    const fk_status status = rows->tree_count ? FK_OK : plant_forest(rows, sums->k, team);
     if (status != FK_OK)
         return status;
     const fk_tree *tree = rows->trees;

@@ -4,15 +4,18 @@
 #include "engine.h"
 
 #define FOREST_MIN_ROWS 512
+#define LEAF_CENTERS 4
+#define LEAF_MIN_VECTORS 4
+#define LEAF_MAX_ROWS 512
 #define SCREEN_MIN_COLUMNS 16
 #define WIDE_COLUMNS 64        // from here on, codes are kept
 #define NARROW_MIN_SAVED 25000 // operations per row that repay encoding a narrower one at each step
 #define SCREEN_MAX_COLUMNS 65536 // a 32-bit dot product of codes cannot overflow
 #define ONE_PASS_MIN_CENTERS 48  // fewer do not repay encoding a row for one use
 #define FEW_CENTERS 12
-#define GROUP_MIN_WORDS 1000 // per row and group; less is lost in packing and bookkeeping
-#define GATHER_MIN_GAIN 0.15 // of all pairs; less is lost in encoding every centre again
-#define SKETCH_GROUP_CENTERS 32
+#define GROUP_MIN_WORDS 1000   // per row and group; less is lost in packing and bookkeeping
+#define GATHER_MIN_GAIN 0.15   // of all pairs; less is lost in encoding every centre again
+#define SKETCH_GROUP_VECTORS 2 // of centres
 #define GROUP_CACHE_BYTES (128 << 10)
 #define CHUNK_CACHE_BYTES (768 << 10)
 #define SKETCH_CHUNK_BYTES (384 << 10) // of codes, which are read again for each challenger
@@ -59,6 +62,12 @@ bool fk_prefers_forest(const fk_rows *rows) {
     const bool wanted =
         rows->method == FK_AUTO ? matrix->n >= FOREST_MIN_ROWS : rows->method == FK_BOXES;
     return wanted && matrix->d <= FK_BOX_COLUMNS && fk_forest_bytes(matrix) <= rows->spare_bytes;
+}
+
+// A row meets all the centres in and around its leaf, so with many of them leaves are small.
+int64_t fk_leaf_rows(int64_t tree_rows, int64_t k) {
+    return fk_clamp(LEAF_CENTERS * tree_rows / k, LEAF_MIN_VECTORS * fk_cpu()->lanes,
+                    LEAF_MAX_ROWS);
 }
 
 bool fk_can_screen(fk_method method, int64_t d) {
@@ -174,7 +183,7 @@ bool fk_gives_up(fk_watch *watch, const fk_tally *tally) {
 
 int64_t fk_bound_groups(int64_t k, int64_t d, fk_method filter) {
     const int64_t worthwhile =
-        filter == FK_SKETCHES ? k / SKETCH_GROUP_CENTERS
+        filter == FK_SKETCHES ? k / (SKETCH_GROUP_VECTORS * fk_cpu()->lanes)
                               : k * (words_for(d, filter) + WORDS_PER_RANKING) / GROUP_MIN_WORDS;
     return fk_clamp(fk_min(worthwhile, k / GROUP_MIN_CENTERS), 1,
                     fk_max(MOST_GROUPS, d / COLUMNS_PER_GROUP));

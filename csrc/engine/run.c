@@ -33,7 +33,8 @@ fk_status fk_run_create(fk_rows *rows, const fk_sum_format *format, fk_run_state
                                  .threads = fk_plan_threads(rows, state.k, threads),
                                  .groups = groups,
                                  .has_bounds = true};
-    fk_init_accumulator(&run->sums, &run->arena, format, state.k, run->needs.threads, state.totals);
+    fk_init_accumulator(&run->sums, &run->arena, format, run->needs.count, state.k,
+                        run->needs.threads, state.totals);
     if (!run->arena.failed)
         return FK_OK;
     fk_run_destroy(run);

@@ -4,7 +4,9 @@
 
 #include "engine.h"
 
-#define PRIVATE_BYTES (512 << 10) // larger totals are shared under locks, not copied per thread
+// Totals that are larger, and not small beside the rows, are shared under locks, not copied.
+#define PRIVATE_BYTES (512 << 10)
+#define PRIVATE_SHARE 32
 #define TASK_CLUSTERS 8
 #define LINE_VALUES (FK_CACHE_LINE / 8)
 
@@ -46,7 +48,7 @@ void fk_sum_rounders(const fk_sum_format *format, double *values, double *weight
 }
 
 void fk_init_accumulator(fk_accumulator *sums, fk_arena *arena, const fk_sum_format *format,
-                         int64_t k, int threads, double *totals) {
+                         int64_t n, int64_t k, int threads, double *totals) {
     const int64_t bytes = 8 * k * format->width;
     sums->limbs.format = *format;
     fk_sum_rounders(format, sums->limbs.values, sums->limbs.weights);
@@ -55,7 +57,7 @@ void fk_init_accumulator(fk_accumulator *sums, fk_arena *arena, const fk_sum_for
     sums->threads = threads;
     sums->deltas = (fk_scratch){0};
     sums->locks = NULL;
-    if (threads > 1 && bytes > PRIVATE_BYTES)
+    if (threads > 1 && bytes > fk_max(PRIVATE_BYTES, 4 * n * format->d / PRIVATE_SHARE / threads))
         sums->locks = fk_allocate_zeros(arena, k, sizeof(fk_lock));
     else if (threads > 1)
         sums->deltas = (fk_scratch){fk_allocate_zeros(arena, threads - 1, (size_t)bytes), bytes};
@@ -82,7 +84,8 @@ void fk_accumulate(const fk_accumulator *sums, const fk_matrix *matrix, fk_moves
         return;
     }
     for (int64_t i = 0; i < moves.span.count; i++) {
-        fk_prefetch_after(matrix, moves.span, i);
+        if (i + 2 < moves.span.count)
+            fk_prefetch_row(matrix, fk_row_at(moves.span, i + 2));
         const fk_moves one = {fk_subspan(moves.span, i, 1), moves.weights,
                               moves.from ? moves.from + i : NULL, moves.to + i};
         move_under_locks(sums, matrix, one, buffer);
@@ -135,7 +138,7 @@ fk_status fk_move_rows(const fk_sum_format *format, double *totals, int64_t k,
     fk_count(FK_COUNT_summed_rows, matrix->n);
     fk_arena arena = {0};
     moving job = {.matrix = matrix, .moves = {fk_all_rows(matrix), weights, from, to}};
-    fk_init_accumulator(&job.sums, &arena, format, k, threads, totals);
+    fk_init_accumulator(&job.sums, &arena, format, matrix->n, k, threads, totals);
     job.buffers = fk_allocate_scratch(&arena, threads, fk_buffer_bytes(matrix->d));
     fk_status status = arena.failed ? FK_NO_MEMORY : FK_OK;
     if (status == FK_OK)

@@ -18,6 +18,8 @@
 INLINE vint load_bytes(const void *from, int64_t count) {
     if (__builtin_constant_p(count) && count == 64)
         return load_vector(from);
+    if (__builtin_constant_p(count) && count == 32)
+        return (vint)_mm512_zextsi256_si512(_mm256_loadu_si256(from));
     if (__builtin_constant_p(count) && count == 16)
         return (vint)_mm512_zextsi128_si512(_mm_loadu_si128(from));
     const uint64_t mask = _bzhi_u64(UINT64_MAX, (unsigned)count);

@@ -32,6 +32,16 @@
             body(__VA_ARGS__, column_, (d) - column_);                                             \
     } while (0)
 
+INLINE void prefetch_at(fk_element type, const char *ahead, int64_t column) {
+    __builtin_prefetch(ahead + column * fk_element_size(type));
+}
+
+// Adds to the older of two sums, so that neither waits for the last addition.
+INLINE void add_square(vfloat sums[2], vfloat x) {
+    const vfloat sum = vfma(x, x, sums[0]);
+    sums[0] = sums[1], sums[1] = sum;
+}
+
 // LANES values in float64.
 typedef struct {
     vdouble low, high;
@@ -57,8 +67,16 @@ INLINE vfloat load_floats(fk_element type, const char *row, int64_t column, int6
     }
 }
 
+INLINE vdouble load_widened(const char *floats) {
+    return widen_low((vfloat)load_bytes(floats, VECTOR_BYTES / 2));
+}
+
 INLINE vdoubles load_doubles(fk_element type, const void *row, int64_t column, int64_t count) {
     if (type != FK_FLOAT64) {
+        if (type == FK_FLOAT32 && count == LANES) { // each half straight from memory
+            const char *from = (const char *)row + 4 * column;
+            return (vdoubles){load_widened(from), load_widened(from + VECTOR_BYTES / 2)};
+        }
         const vfloat values = load_floats(type, row, column, count);
         return (vdoubles){widen_low(values),
                           count > DOUBLE_LANES ? widen_high(values) : (vdouble){0}};
@@ -128,19 +146,27 @@ INLINE void add_square_gap(fk_element type, const char *row, const double *cente
 }
 
 // |row - center|^2, or |row|^2 for a NULL centre.
-INLINE double squared_distance(fk_element type, const char *row, const double *center, int64_t d) {
+INLINE double distance_ahead(fk_element type, const char *row, const char *ahead,
+                             const double *center, int64_t d) {
     vdoubles parts[PARTS] = {0};
     int64_t column = 0;
     for (; column + 16 <= d; column += 16) {
+        for (int64_t at = 0; at < 16; at += FK_CACHE_LINE / fk_element_size(type))
+            prefetch_at(type, ahead, column + at);
         UNROLL for (int i = 0; i < PARTS; i++) {
             add_square_gap(type, row, center, &parts[i], column + i * LANES, LANES);
         }
     }
+    prefetch_at(type, ahead, column);
     UNROLL for (int i = 0; i < PARTS; i++, column += LANES) {
         if (column < d)
             add_square_gap(type, row, center, &parts[i], column, fk_min(d - column, LANES));
     }
     return sum_parts(parts);
+}
+
+INLINE double squared_distance(fk_element type, const char *row, const double *center, int64_t d) {
+    return distance_ahead(type, row, row, center, d);
 }
 
 INLINE double load_one(fk_element type, const char *at) {

@@ -8,39 +8,52 @@ static void read_rows(const fk_matrix *matrix, fk_span span, double *rows) {
         gather_row(matrix, fk_row_at(span, i), rows + i * matrix->d);
 }
 
+// In the type's own precision, which is float32 for all but float64.
 typedef struct {
-    vdouble largest, smallest, poison;
+    vint largest, smallest, poison;
 } extremes;
 
-// The next float down from a magnitude. Zero wraps around to NaN, which dmin passes over.
-INLINE vdouble just_below(vdouble magnitude) { return dabs((vdouble)((vlong)magnitude - 1)); }
-
+// The smallest is kept one float down. Zero then wraps around to NaN, which a minimum passes over.
 INLINE void scan_columns(fk_element type, const char *row, extremes *seen, int64_t column,
                          int64_t count) {
+    if (type != FK_FLOAT64) {
+        const vfloat x = vabs(load_floats(type, row, column, count));
+        seen->largest = (vint)vmax(x, (vfloat)seen->largest);
+        seen->smallest = (vint)vmin(vabs((vfloat)((vint)x - 1)), (vfloat)seen->smallest);
+        seen->poison |= (vint)(x * 0);
+        return;
+    }
     const vdoubles x = load_doubles(type, row, column, count);
     const vdouble low = dabs(x.low), high = dabs(x.high);
-    seen->largest = dmax(dmax(low, high), seen->largest);
-    seen->smallest = dmin(just_below(low), dmin(just_below(high), seen->smallest));
-    seen->poison += (low + high) * 0;
+    seen->largest = (vint)dmax(dmax(low, high), (vdouble)seen->largest);
+    seen->smallest = (vint)dmin(dabs((vdouble)((vlong)low - 1)),
+                                dmin(dabs((vdouble)((vlong)high - 1)), (vdouble)seen->smallest));
+    seen->poison |= (vint)(low * 0) | (vint)(high * 0);
 }
 
 INLINE void scan_as(fk_element type, const fk_matrix *matrix, fk_span span, void *buffer,
-                    extremes *seen) {
+                    extremes *out) {
+    extremes seen = *out;
     const bool one_run = fk_is_contiguous(matrix, span);
     const int64_t runs = one_run ? 1 : span.count;
     const int64_t length = one_run ? span.count * matrix->d : matrix->d;
     for (int64_t i = 0; i < runs; i++) {
         const char *row = view_row(type, matrix, fk_row_at(span, i), buffer);
-        BY_COLUMNS(length, scan_columns, type, row, seen);
+        BY_COLUMNS(length, scan_columns, type, row, &seen);
     }
+    *out = seen;
 }
 
 static void scan(const fk_matrix *matrix, fk_span span, void *buffer, double *largest,
                  double *smallest) {
-    extremes seen = {.smallest = splat_double(INFINITY)};
+    const bool is_double = fk_read_element(matrix) == FK_FLOAT64;
+    extremes seen = {.smallest = is_double ? (vint)splat_double(INFINITY) : (vint)splat(INFINITY)};
     BY_ELEMENT(fk_read_element(matrix), scan_as, matrix, span, buffer, &seen);
-    *largest = max_double_lane(seen.largest) + sum_double_lanes(seen.poison);
-    *smallest = nextafter(-max_double_lane(-seen.smallest), INFINITY);
+    *largest = mask_equal(seen.poison, (vint){0}) != ALL_LANES ? NAN
+               : is_double ? max_double_lane((vdouble)seen.largest)
+                           : max_lane((vfloat)seen.largest);
+    *smallest = is_double ? nextafter(-max_double_lane(-(vdouble)seen.smallest), INFINITY)
+                          : nextafterf(-max_lane(-(vfloat)seen.smallest), INFINITY);
 }
 
 // squared_distance for up to four columns, in the same order, without its reduction across lanes.
@@ -68,12 +81,11 @@ INLINE void distances_as(fk_element type, const fk_matrix *shared, fk_span span,
     }
     const char *row = NULL;
     for (int64_t i = 0; i < span.count; i++) {
-        if (span.list)
-            fk_prefetch_after(&matrix, span, i);
+        const char *ahead = fk_row_ahead(&matrix, span, i);
         if (!span.list || i == 0 || span.list[i] != span.list[i - 1])
             row = view_row(type, &matrix, fk_row_at(span, i), buffer);
-        out[i] =
-            squared_distance(type, row, centers + (labels ? labels[i] : 0) * matrix.d, matrix.d);
+        out[i] = distance_ahead(type, row, ahead, centers + (labels ? labels[i] : 0) * matrix.d,
+                                matrix.d);
     }
 }
 

@@ -69,14 +69,16 @@ static inline void fk_prefetch_row(const fk_matrix *matrix, int64_t row) {
         __builtin_prefetch(start + fk_min(offset, bytes));
 }
 
-// Call before reading each listed row: keeps a few kilobytes of later ones on their way.
-static inline void fk_prefetch_after(const fk_matrix *matrix, fk_span span, int64_t position) {
-    const int64_t ahead = matrix->d <= 64 ? 16 : matrix->d <= 256 ? 8 : 3;
-    for (int64_t i = position ? position + ahead : 1; i <= position + ahead && i < span.count;
-         i++) {
-        if (span.list && span.list[i] != span.list[i - 1])
-            fk_prefetch_row(matrix, span.list[i]);
-    }
+// Call before reading each row of a span. Returns a row a few kilobytes further on, to ask for
+// column by column: all at once, the requests would hold up the arithmetic.
+static inline const char *fk_row_ahead(const fk_matrix *matrix, fk_span span, int64_t position) {
+    const int64_t ahead = matrix->d <= 64 ? 16 : matrix->d <= 256 ? 8 : 4;
+    for (int64_t i = 1; position == 0 && span.list && i < fk_min(ahead, span.count); i++)
+        fk_prefetch_row(matrix, span.list[i]);
+    const char *row =
+        fk_row_address(matrix, fk_row_at(span, fk_min(position + ahead, span.count - 1)));
+    __builtin_prefetch(row + (matrix->d - 1) * matrix->column_stride);
+    return row;
 }
 
 static inline int64_t fk_buffer_bytes(int64_t d) { return 16 * fk_round_up(d, FK_PAD); }

@@ -27,14 +27,14 @@ INLINE float length_above(float squared, const fk_frame *frame) {
 }
 
 typedef struct {
-    vfloat low, high, squares;
+    vfloat low, high, squares[2];
 } row_summary;
 
 INLINE void summarize(fk_element type, const char *row, const fk_frame *frame, float *values,
                       row_summary *summary, int64_t column, int64_t count) {
     __builtin_prefetch(row + column * fk_element_size(type) + READ_AHEAD_BYTES, 0, 2);
     const vfloat x = load_in_frame(type, row, frame->origin, frame->scale, column, count);
-    summary->squares = vfma(x, x, summary->squares);
+    add_square(summary->squares, x);
     const vfloat y = load_in_frame(type, row, frame->code_origin, frame->scale, column, count);
     summary->low = vmin(y, summary->low);
     summary->high = vmax(y, summary->high);
@@ -48,12 +48,12 @@ INLINE void mix_and_summarize(float *values, float *spare, int64_t d, row_summar
         low = vmin((vfloat)load_vector(values + column), low);
         high = vmax((vfloat)load_vector(values + column), high);
     }
-    *summary = (row_summary){low, high, summary->squares};
+    summary->low = low, summary->high = high;
 }
 
 // Writes round((value - low) / step) as bytes, and adds up the squared errors.
-INLINE void round_columns(const float *values, float low, float step, uint8_t *codes, vfloat *lost,
-                          int64_t column, int64_t count) {
+INLINE void round_columns(const float *values, float low, float step, uint8_t *codes,
+                          vfloat lost[2], int64_t column, int64_t count) {
     const vfloat y = (vfloat)load_vector(values + column) - low;
     const vfloat shifted = vfma(y, splat(1 / step), splat(ROUNDER));
     vfloat error = vfma(shifted - ROUNDER, splat(-step), y);
@@ -65,7 +65,7 @@ INLINE void round_columns(const float *values, float low, float step, uint8_t *c
         store_bytes(codes + column, load_bytes(last, LANES), count);
         error = choose_float(first_lanes(count), error, splat(0));
     }
-    *lost = vfma(error, error, *lost);
+    add_square(lost, error);
 }
 
 INLINE void encode_rows_as(fk_element type, const fk_matrix *matrix, const fk_frame *shared,
@@ -76,23 +76,25 @@ INLINE void encode_rows_as(fk_element type, const fk_matrix *matrix, const fk_fr
     float *values = (float *)buffer + 2 * fk_round_up(d, FK_PAD);
     for (int64_t i = 0; i < span.count; i++) {
         const char *row = view_row(type, matrix, fk_row_at(span, i), buffer);
-        row_summary summary = {splat(INFINITY), splat(-INFINITY), {0}};
+        row_summary summary = {splat(INFINITY), splat(-INFINITY), {{0}, {0}}};
         BY_COLUMNS(d, summarize, type, row, &frame, values, &summary);
         float step = (float)frame.scale, low = type == FK_INT8 ? -128 * step : 0;
-        vfloat lost = {0};
+        vfloat lost[2] = {{0}, {0}};
         if (!fk_is_byte(type)) {
             if (frame.mixed)
                 mix_and_summarize(values, values + fk_round_up(d, FK_PAD), d, &summary);
             low = -max_lane(-summary.low);
             step = (max_lane(summary.high) - low) / 255 + TINY_STEP;
-            BY_COLUMNS(d, round_columns, values, low, step, codes + i * d, &lost);
+            BY_COLUMNS(d, round_columns, values, low, step, codes + i * d, lost);
         }
         // The tile adds a few float32 terms as large as |reach| |centre|. Their rounding, and that
         // of the lines above, is less than 64 u |reach| |centre|; mixing adds 18. All counts as
         // loss.
         const float reach = sqrtf((float)d) * (fabsf(low) + 255 * step);
-        const float loss = length_above(sum_lanes(lost), &frame) + 82 * 0x1p-24f * reach;
-        const float squared_norm = reach * reach < WILD_ROW ? sum_lanes(summary.squares) : NAN;
+        const float loss =
+            length_above(sum_lanes(lost[0] + lost[1]), &frame) + 82 * 0x1p-24f * reach;
+        const float squared_norm =
+            reach * reach < WILD_ROW ? sum_lanes(summary.squares[0] + summary.squares[1]) : NAN;
         terms[i] = (fk_row_terms){step, low + 128 * step, loss, squared_norm};
     }
 }

@@ -6,11 +6,11 @@
 #include "decide.h"
 #include "sketch_tile.h"
 
-INLINE void add_planes(const char *row, const int32_t *center, int64_t words, int32_t flip,
+INLINE void add_planes(const char *row, const char *center, int64_t plane_bytes, int32_t flip,
                        vint *dots, int64_t offset, int64_t count) {
     const vint codes = load_bytes(row + offset, count) ^ flip;
     UNROLL for (int plane = 0; plane < 2; plane++) {
-        const vint factors = load_vector(center + plane * words + offset / 4);
+        const vint factors = load_vector(center + plane * plane_bytes + offset);
         dots[plane] = dot_bundle(dots[plane], &codes, &factors, 1);
     }
 }
@@ -19,22 +19,26 @@ INLINE void add_planes(const char *row, const int32_t *center, int64_t words, in
 static void bracket_pairs(const chunk *c, const int32_t *positions, const int32_t *slots,
                           vfloat *lower, vfloat *upper) {
     const fk_codebook *book = c->book;
-    const int64_t d = book->d, words = book->words;
+    const int64_t d = book->d, bytes = 4 * book->words;
     const int32_t flip = code_flip(&c->reader);
     const char *rows[LANES], *ahead[LANES], *centers[LANES];
     find_items(c->reader.codes, positions, rows);
-    find_items(c->reader.codes, positions + LANES / 2, ahead);
+    find_items(c->reader.codes, positions + 4, ahead);
     vint dots[LANES];
     for (int lane = 0; lane < LANES; lane++) {
-        const int32_t *center = book->packed + slots[lane] * 2 * words;
+        const char *center = (const char *)book->packed + slots[lane] * 2 * bytes;
         vint planes[2] = {{0}, {0}};
         int64_t offset = 0;
-        for (; offset + VECTOR_BYTES <= d; offset += VECTOR_BYTES) {
+        for (; offset + FK_CACHE_LINE <= d; offset += FK_CACHE_LINE) {
             __builtin_prefetch(ahead[lane] + offset);
-            add_planes(rows[lane], center, words, flip, planes, offset, VECTOR_BYTES);
+            UNROLL for (int at = 0; at < FK_CACHE_LINE; at += VECTOR_BYTES)
+                add_planes(rows[lane], center, bytes, flip, planes, offset + at, VECTOR_BYTES);
         }
-        if (offset < d)
-            add_planes(rows[lane], center, words, flip, planes, offset, d - offset);
+        __builtin_prefetch(ahead[lane] + offset);
+        __builtin_prefetch(ahead[lane] + d - 1);
+        for (; offset < d; offset += VECTOR_BYTES)
+            add_planes(rows[lane], center, bytes, flip, planes, offset,
+                       fk_min(d - offset, VECTOR_BYTES));
         // Lanes may wrap, but their total fits.
         dots[lane] = (vint)((vuint)planes[0] * FK_PLANE_RATIO + (vuint)planes[1]);
         centers[lane] = (const char *)(book->terms + slots[lane]);

@@ -32,11 +32,11 @@ typedef struct {
 } projection;
 
 INLINE void stage_columns(fk_element type, const char *row, const char *ahead,
-                          const fk_frame *frame, projection *p, int index, vfloat *squares,
+                          const fk_frame *frame, projection *p, int index, vfloat squares[2],
                           int64_t column, int64_t count) {
     __builtin_prefetch(ahead + column * fk_element_size(type), 0, 2);
     const vfloat x = load_in_frame(type, row, frame->origin, frame->scale, column, count);
-    *squares = vfma(x, x, *squares);
+    add_square(squares, x);
     store_vector(p->blocks[column / LANES][index], (vint)x);
 }
 
@@ -47,9 +47,9 @@ INLINE void stage_rows(fk_element type, const fk_matrix *matrix, const fk_frame 
         const int64_t last = span.count - 1;
         const char *row = view_row(type, matrix, fk_row_at(span, fk_min(i, last)), buffer);
         const char *ahead = fk_row_address(matrix, fk_row_at(span, fk_min(i + 2, last)));
-        vfloat squares = {0};
-        BY_COLUMNS(matrix->d, stage_columns, type, row, ahead, &frame, p, i, &squares);
-        p->squared_norms[i] = sum_lanes(squares);
+        vfloat squares[2] = {{0}, {0}};
+        BY_COLUMNS(matrix->d, stage_columns, type, row, ahead, &frame, p, i, squares);
+        p->squared_norms[i] = sum_lanes(squares[0] + squares[1]);
     }
 }
 

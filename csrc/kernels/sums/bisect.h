@@ -24,6 +24,7 @@ INLINE void measure_columns(fk_element type, bool squares, const ruler *r, const
     const vdoubles c = load_doubles(FK_FLOAT64, r->center, column, count);
     const vdoubles a = load_doubles(FK_FLOAT64, r->axis, column, count);
     UNROLL for (int i = 0; i < FK_BUNCH; i++) {
+        prefetch_at(type, b->ahead[i], column);
         const vdoubles gap = load_gap(type, b->rows[i], c, column, count);
         UNROLL for (int kind = 0; kind <= squares; kind++) {
             sums[kind][i][part].low += gap.low * (kind ? gap.low : a.low);
@@ -83,7 +84,7 @@ static double aim(const ruler *r, fk_span span, const double *shares, const doub
     for (int64_t i = 0; i < span.count; i++)
         factors[i] = shares[i] * (places[i] - mean) * scale;
     memset(r->axis, 0, (size_t)(8 * d));
-    add_rows(false, r->matrix, span, factors, r->center, r->buffer, r->axis);
+    pull(r->matrix, span, factors, r->center, r->buffer, r->axis);
     const double length = sqrt(squared_distance(FK_FLOAT64, (const char *)r->axis, NULL, d));
     const double inverse = length > 0 ? 1 / length : 0;
     for (int64_t column = 0; column < d; column++)
@@ -132,8 +133,6 @@ static double find_axis(const ruler *r, const fk_bisection *job) {
     for (int step = 0; step <= POWER_STEPS; step++) {
         scale = aim(r, step ? sample : fk_subspan(sample, 0, START_ROWS), shares, places, scale);
         for (int64_t i = 0; i < count; i += FK_BUNCH) {
-            if (step == 0)
-                prefetch_bunch(r->matrix, sample, i);
             measure_bunch(r, sample, i, places + i, NULL);
         }
     }
@@ -152,9 +151,7 @@ static void bisect(const fk_matrix *matrix, fk_bisection *job, void *scratch) {
         double places[SIDE_ROWS], squared[SIDE_ROWS], weights[2][SIDE_ROWS];
         int64_t rows[2][SIDE_ROWS], counts[2] = {0, 0};
         for (int64_t i = 0; i < span.count; i += FK_BUNCH) {
-            if (job->span.count > axis_rows(job->span.count, d))
-                prefetch_bunch(matrix, job->span, first + i);
-            measure_bunch(&r, span, i, places + i, squared + i);
+            measure_bunch(&r, job->span, first + i, places + i, squared + i);
         }
         for (int64_t i = 0; i < span.count; i++) {
             const bool side = places[i] > cut;
@@ -164,8 +161,8 @@ static void bisect(const fk_matrix *matrix, fk_bisection *job, void *scratch) {
             masses[side] += weights[side][counts[side]++] = weight;
         }
         for (int side = 0; side < 2; side++)
-            add_rows(false, matrix, (fk_span){rows[side], 0, counts[side]}, weights[side], r.center,
-                     r.buffer, sums + side * width);
+            pull(matrix, (fk_span){rows[side], 0, counts[side]}, weights[side], r.center, r.buffer,
+                 sums + side * width);
     }
     for (int side = 0; side < 2; side++) {
         job->masses[side] = masses[side];

@@ -8,7 +8,7 @@
 #include "types.h"
 
 typedef struct {
-    const char *rows[FK_BUNCH];
+    const char *rows[FK_BUNCH], *ahead[FK_BUNCH];
     int count; // the last row fills the other places
 } bunch;
 
@@ -20,14 +20,9 @@ INLINE bunch view_bunch(fk_element type, const fk_matrix *matrix, fk_span span, 
         b.rows[i] = i == 0 || i < b.count ? view_row(type, matrix, fk_row_at(span, first + i),
                                                      i ? buffer + i * matrix->d : buffer)
                                           : b.rows[i - (i > 0)];
+        b.ahead[i] = fk_row_ahead(matrix, span, first + i);
     }
     return b;
-}
-
-// For rows that are not in cache yet.
-INLINE void prefetch_bunch(const fk_matrix *matrix, fk_span span, int64_t first) {
-    for (int64_t i = first; i < first + FK_BUNCH; i++)
-        fk_prefetch_after(matrix, span, i);
 }
 
 INLINE vdoubles load_gap(fk_element type, const char *row, vdoubles center, int64_t column,
@@ -41,6 +36,7 @@ INLINE void add_gaps(fk_element type, int rows, const bunch *b, const double *fa
     const vdoubles c = load_doubles(FK_FLOAT64, center, column, count);
     vdoubles added = {{0}, {0}};
     UNROLL for (int i = 0; i < rows; i++) {
+        prefetch_at(type, b->ahead[i], column);
         const vdoubles gap = load_gap(type, b->rows[i], c, column, count);
         added = (vdoubles){added.low + factors[i] * gap.low, added.high + factors[i] * gap.high};
     }
@@ -49,12 +45,10 @@ INLINE void add_gaps(fk_element type, int rows, const bunch *b, const double *fa
                   count);
 }
 
-INLINE void pull_as(fk_element type, bool cold, const fk_matrix *shared, fk_span span,
-                    const double *shares, const double *center, void *buffer, double *sum) {
+INLINE void pull_as(fk_element type, const fk_matrix *shared, fk_span span, const double *shares,
+                    const double *center, void *buffer, double *sum) {
     const fk_matrix matrix = *shared;
     for (int64_t first = 0; first < span.count; first += FK_BUNCH) {
-        if (cold)
-            prefetch_bunch(&matrix, span, first);
         const bunch b = view_bunch(type, &matrix, span, first, buffer);
         double factors[FK_BUNCH];
         UNROLL for (int i = 0; i < FK_BUNCH; i++) factors[i] = i < b.count ? shares[first + i] : 0;
@@ -65,13 +59,8 @@ INLINE void pull_as(fk_element type, bool cold, const fk_matrix *shared, fk_span
     }
 }
 
-static void add_rows(bool cold, const fk_matrix *matrix, fk_span span, const double *shares,
-                     const double *center, void *buffer, double *sum) {
-    BY_ELEMENT(fk_read_element(matrix), pull_as, cold, matrix, span, shares, center, buffer, sum);
-}
-
 static void pull(const fk_matrix *matrix, fk_span span, const double *shares, const double *center,
                  void *buffer, double *sum) {
     assert(center != sum || span.count <= 1);
-    add_rows(span.list != NULL, matrix, span, shares, center, buffer, sum);
+    BY_ELEMENT(fk_read_element(matrix), pull_as, matrix, span, shares, center, buffer, sum);
 }

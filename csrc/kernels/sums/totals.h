@@ -18,6 +18,7 @@ typedef struct {
     int64_t stride;
     double weight;
     double *from, *to;
+    const char *ahead;
 } transfer;
 
 INLINE bool any_nonzero(int vectors, const vdouble *x) {
@@ -57,6 +58,7 @@ INLINE void move_vectors(const transfer *shared, int vectors, vdoubles values, i
 
 INLINE void move_columns(fk_element type, const char *row, const transfer *t, int64_t column,
                          int64_t count) {
+    prefetch_at(type, t->ahead, column);
     const vdoubles x = load_doubles(type, row, column, count);
     if (count > DOUBLE_LANES)
         move_vectors(t, 2, x, column);
@@ -64,19 +66,26 @@ INLINE void move_columns(fk_element type, const char *row, const transfer *t, in
         move_vectors(t, 1, x, column);
 }
 
-// Most rows have no weight and need two limbs. Constants take the branches out of their loop.
-INLINE void move_values(fk_element type, const char *row, int64_t d, const transfer *t) {
-    if (d <= 4 || t->weight != 1 || t->limbs != 2) {
-        BY_COLUMNS(d, move_columns, type, row, t);
-        return;
-    }
-    const double rounders[2] = {t->rounders[0], t->rounders[1]};
-    const transfer move = {rounders, 2, t->stride, 1, t->from, t->to};
-    const transfer add = {rounders, 2, t->stride, 1, NULL, t->to};
+INLINE void move_plain_values(int limbs, fk_element type, const char *row, int64_t d,
+                              const transfer *t) {
+    const double rounders[2] = {t->rounders[0], t->rounders[limbs - 1]};
+    const transfer move = {rounders, limbs, t->stride, 1, t->from, t->to, t->ahead};
+    const transfer add = {rounders, limbs, t->stride, 1, NULL, t->to, t->ahead};
     if (t->from)
         BY_COLUMNS(d, move_columns, type, row, &move);
     else
         BY_COLUMNS(d, move_columns, type, row, &add);
+}
+
+// Most rows have no weight and need one limb or two. Constants take the branches out of their loop.
+INLINE void move_values(fk_element type, const char *row, int64_t d, const transfer *shared) {
+    const transfer t = *shared;
+    if (t.weight == 1 && t.limbs == 1)
+        move_plain_values(1, type, row, d, &t);
+    else if (t.weight == 1 && t.limbs == 2)
+        move_plain_values(2, type, row, d, &t);
+    else
+        BY_COLUMNS(d, move_columns, type, row, &t);
 }
 
 INLINE void move_scalar(const transfer *t, double x, int64_t at) {
@@ -92,11 +101,10 @@ INLINE void move_rows_of_width(int64_t d, fk_element type, const fk_matrix *shar
     const fk_sum_format format = limbs->format;
     assert(format.d == d && format.value_limbs <= FK_MAX_LIMBS &&
            (format.weighted || !moves.weights));
-    transfer t = {limbs->values, format.value_limbs, format.limb_stride, 1, NULL, NULL};
+    transfer t = {limbs->values, format.value_limbs, format.limb_stride, 1, NULL, NULL, NULL};
     for (int64_t i = 0; i < moves.span.count; i++) {
         const int64_t row = fk_row_at(moves.span, i);
-        if (d > 4 && moves.span.list)
-            fk_prefetch_after(&matrix, moves.span, i);
+        t.ahead = d > 4 ? fk_row_ahead(&matrix, moves.span, i) : matrix.data;
         t.weight = moves.weights ? moves.weights[row] : 1;
         if (t.weight == 0)
             continue;

@@ -6,7 +6,6 @@
 #include "kernels/rows/measure.h"
 #include "types.h"
 
-#define LEAF_ROWS 512 // pixels and geo in race 1
 #define MAX_DEPTH 48
 
 INLINE float *column_of(const fk_tree *tree, int64_t column) {
@@ -73,8 +72,8 @@ static void split_node(fk_tree *tree, int64_t d, fk_node *node, int depth, float
         if (node->high[column] - node->low[column] > node->high[axis] - node->low[axis])
             axis = column;
     }
-    if (node->count <= LEAF_ROWS || node->low[axis] == node->high[axis] || depth == MAX_DEPTH ||
-        tree->node_count + 2 > tree->node_capacity)
+    if (node->count <= tree->leaf_rows || node->low[axis] == node->high[axis] ||
+        depth == MAX_DEPTH || tree->node_count + 2 > tree->node_capacity)
         return;
     const float *keys = column_of(tree, axis) + node->first;
     const float pivot = choose_pivot(keys, node->count, node->low[axis], node->high[axis]);

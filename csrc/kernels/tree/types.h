@@ -18,6 +18,7 @@ typedef struct {
     int64_t stride;
     fk_node *nodes;
     int32_t node_count, node_capacity;
+    int32_t leaf_rows; // larger nodes are split
 } fk_tree;
 
 // One step on one tree. `sorted_labels` and each node's owner last between steps, and start at -1.
@@ -31,4 +32,4 @@ typedef struct {
 } fk_box_search;
 
 // Room for the shrinking lists of candidates on the way down a tree.
-static inline int64_t fk_stack_entries(int64_t k) { return 6 * fk_round_up(k, FK_PAD) + 528; }
+static inline int64_t fk_stack_entries(int64_t k) { return 16 * fk_round_up(k, FK_PAD) + 528; }
