@@ -49,7 +49,14 @@ static inline fk_element_facts fk_facts_of(fk_element type) {
 
 // The first filter. The answers are the same; tests force each one. Boxes need rows of up to four
 // columns, and serve only runs.
-typedef enum { FK_AUTO, FK_FLOAT_TILE, FK_BYTE_SCREEN, FK_SKETCHES, FK_BOXES } fk_method;
+typedef enum {
+    FK_AUTO,
+    FK_FLOAT_TILE,
+    FK_SHORT_TILE,
+    FK_BYTE_SCREEN,
+    FK_SKETCHES,
+    FK_BOXES
+} fk_method;
 
 typedef struct {
     const char *data;
@@ -79,6 +86,7 @@ int fk_default_threads(void);
 // What the whole process has done, so that tests can see each filter and shortcut at work.
 #define FK_COUNTS(X)                                                                               \
     X(float_pairs)   /* of a row and a centre, through the float tile */                           \
+    X(short_pairs)   /* through the short tile */                                                  \
     X(screen_pairs)  /* through the screen */                                                      \
     X(sketch_pairs)  /* as sketches */                                                             \
     X(lone_pairs)    /* through the screen one at a time, after the sketches */                    \
@@ -86,7 +94,7 @@ int fk_default_threads(void);
     X(refined_pairs) /* measured in float64 after a filter */                                      \
     X(ordered_pairs) /* measured again, in column order */                                         \
     X(searched_rows) /* that bounds or boxes did not settle */                                     \
-    X(encoded_rows)  /* given 8-bit codes */                                                       \
+    X(encoded_rows)  /* given codes */                                                             \
     X(sketched_rows)                                                                               \
     X(encoded_centers)                                                                             \
     X(summed_rows) /* added to totals, or moved between them */                                    \

@@ -50,9 +50,18 @@ def isa(request):
     _engine.select_isa(before)
 
 
-TILES = [("float", 1), ("float", 5), ("screen", 1), ("screen", 5), ("sketches", 1), ("sketches", 5)]
+TILES = [
+    ("float", 1),
+    ("float", 5),
+    ("shorts", 5),
+    ("screen", 1),
+    ("screen", 5),
+    ("sketches", 1),
+    ("sketches", 5),
+]
 SIGNS = {
     "float": "float_pairs",
+    "shorts": "short_pairs",
     "screen": "screen_pairs",
     "sketches": "sketch_pairs",
     "boxes": "searched_trees",

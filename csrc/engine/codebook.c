@@ -30,8 +30,11 @@ void fk_fill_slots(fk_codebook *book, const int64_t *order, const int64_t *sizes
 
 fk_codebook fk_allocate_codebook(fk_arena *arena, int64_t k, int64_t d, fk_method filter,
                                  int64_t groups) {
-    const bool screen = filter != FK_FLOAT_TILE;
-    fk_codebook book = {.k = k, .d = d, .screen = screen, .words = screen ? fk_divide_up(d, 4) : d};
+    fk_codebook book = {.k = k,
+                        .d = d,
+                        .filter = filter,
+                        .screen = filter >= FK_BYTE_SCREEN,
+                        .words = fk_words(d, filter)};
     const int64_t group_size = fk_round_up(fk_divide_up(k, groups), fk_cpu()->tile_centers);
     book.groups = fk_divide_up(k, group_size);
     book.planes = fk_center_planes(k, d, filter);

@@ -19,10 +19,11 @@ void fk_count(fk_count_kind kind, int64_t more) {
 }
 
 void fk_count_tally(const fk_tally *tally, fk_method filter) {
-    fk_count(filter == FK_SKETCHES      ? FK_COUNT_sketch_pairs
-             : filter == FK_BYTE_SCREEN ? FK_COUNT_screen_pairs
-                                        : FK_COUNT_float_pairs,
-             tally->filtered);
+    static const fk_count_kind kinds[] = {[FK_FLOAT_TILE] = FK_COUNT_float_pairs,
+                                          [FK_SHORT_TILE] = FK_COUNT_short_pairs,
+                                          [FK_BYTE_SCREEN] = FK_COUNT_screen_pairs,
+                                          [FK_SKETCHES] = FK_COUNT_sketch_pairs};
+    fk_count(kinds[filter], tally->filtered);
     fk_count(FK_COUNT_lone_pairs, tally->lone);
     fk_count(FK_COUNT_sketched_rows, tally->sketched);
     fk_count(FK_COUNT_refined_pairs, tally->refined);

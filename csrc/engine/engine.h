@@ -72,7 +72,7 @@ struct fk_rows {
     const double *weights;
     fk_range value_range, weight_range;
     fk_method method;
-    bool keeps_codes;
+    fk_method filter;    // the first; its codes are kept
     int64_t spare_bytes; // what the codes left of the memory limit
     fk_tree *trees;      // planted by the first step that wants them
     int64_t tree_count;
@@ -84,14 +84,23 @@ fk_status fk_give_axes(fk_rows *rows);
 bool fk_has_room_for_sketches(const fk_rows *rows);
 fk_status fk_keep_sketches(fk_rows *rows, fk_team *team);
 
+// ---- costs.c ----
+
+// All in rough cycles on one core. First, to compare rows with every centre.
+double fk_dense_cost(int64_t rows, int64_t k, int64_t d, fk_method filter);
+double fk_encoding_cost(int64_t rows, int64_t d, fk_method filter);
+double fk_sketching_cost(int64_t rows, int64_t d);
+// The work in a tally, but for making sketches.
+double fk_tally_cost(const fk_tally *tally, int64_t d, fk_method filter);
+
 // ---- method.c ----
 
 bool fk_prefers_forest(const fk_rows *rows);
 int64_t fk_leaf_rows(int64_t tree_rows, int64_t k);
-bool fk_can_screen(fk_method method, int64_t d);
-bool fk_keeps_codes(fk_method method, int64_t d);
-// The filter to start with, unless a probe is won. `reused` says that codes serve many passes.
-fk_method fk_first_filter(fk_method method, int64_t d, int64_t k, bool reused);
+// The filter to start with, where rows keep their codes. Probes may then choose another.
+fk_method fk_first_filter(fk_method method, const fk_matrix *matrix);
+// The same where rows are read once.
+fk_method fk_one_pass_filter(fk_method method, const fk_matrix *matrix, int64_t k);
 // Whether sketches would repay their making over so many passes, if few pairs survived them.
 bool fk_prefers_sketches(fk_method method, const fk_source *source, int64_t k, double passes);
 // How many planes of 8-bit codes each centre gets.
@@ -120,8 +129,6 @@ bool fk_prefers_probe(fk_method method, fk_method filter, int64_t rows);
 // Call after each pass.
 bool fk_gives_up(fk_watch *watch, const fk_tally *tally);
 
-// The cycles to compare rows with every centre.
-double fk_dense_cost(int64_t rows, int64_t k, int64_t d, fk_method filter);
 // How many lower bounds each row should keep.
 int64_t fk_bound_groups(int64_t k, int64_t d, fk_method filter);
 // Whether to regroup by motion, given the share of row-centre pairs that the last step compared.

@@ -66,7 +66,8 @@ static void choose_codes(fk_frame *frame, const fk_matrix *sample, fk_span span,
         int count = 0;
         for (int64_t i = 0; i < span.count; i += 4) {
             fk_row_terms terms;
-            fk_cpu()->encode_rows(sample, way, fk_subspan(span, i, 1), buffer, codes, &terms);
+            fk_cpu()->encode_rows(FK_BYTE_SCREEN, sample, way, fk_subspan(span, i, 1), buffer,
+                                  codes, &terms);
             losses[count++] = terms.loss;
         }
         const double loss = losses[index_of_median(losses, count)] * (way->mixed ? MIX_GAIN : 1);
@@ -78,7 +79,7 @@ static void choose_codes(fk_frame *frame, const fk_matrix *sample, fk_span span,
 }
 
 static fk_origin allocate_origin(fk_arena *arena, int64_t d) {
-    const int64_t padded = fk_round_up(d, FK_PAD);
+    const int64_t padded = fk_round_up(d, FK_PAD) + FK_PAD; // a load may start at any column
     double *doubles = fk_allocate_zeros(arena, padded, sizeof(double) + sizeof(float));
     return (fk_origin){doubles, doubles ? (float *)(doubles + padded) : NULL};
 }

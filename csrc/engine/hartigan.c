@@ -150,10 +150,9 @@ fk_status fk_transfer_rows(fk_rows *rows, const fk_partition *partition, double 
     const fk_matrix *matrix = &rows->source.matrix;
     const int64_t k = partition->k, d = matrix->d;
     const int64_t size = fk_min(matrix->n, fk_max(BATCH_ROWS, BATCH_ROWS_PER_CENTER * k));
-    const fk_method filter = fk_first_filter(rows->method, d, k, true);
     transfers job = {.rows = rows, .matrix = matrix, .partition = partition, .team = team};
     job.needs = (fk_plan_needs){.k = k, .count = size, .groups = 1};
-    job.needs.threads = fk_threads_for(team, 2 * fk_dense_cost(size, k, d, filter));
+    job.needs.threads = fk_threads_for(team, 2 * fk_dense_cost(size, k, d, rows->filter));
     job.targets = fk_allocate(&job.arena, size, sizeof(int32_t));
     job.inverse_masses = fk_allocate_zeros(&job.arena, fk_round_up(k, FK_PAD), sizeof(float));
     job.buffer = fk_allocate(&job.arena, d, sizeof(double));

@@ -22,10 +22,10 @@ fk_status fk_model_create(const double *centers, int64_t k, const fk_matrix *lik
     if (!model)
         return FK_NO_MEMORY;
     const fk_matrix sample = fk_dense_matrix(centers, k, like->d);
-    const fk_method filter = fk_first_filter(method, like->d, k, fk_is_own_code(like));
+    const fk_method filter = fk_one_pass_filter(method, like, k);
     *model = (fk_model){.arena = arena, .method = method};
     fk_frame *frame =
-        fk_choose_frame(&model->arena, &sample, fk_read_element(like), filter != FK_FLOAT_TILE);
+        fk_choose_frame(&model->arena, &sample, fk_read_element(like), filter >= FK_BYTE_SCREEN);
     model->frame = frame;
     fk_status status = !frame                  ? FK_NO_MEMORY
                        : filter == FK_SKETCHES ? fk_find_axes(&model->arena, &sample, frame)
@@ -49,7 +49,7 @@ void fk_model_destroy(fk_model *model) {
 static fk_status adapt(fk_method method, const fk_source *source, fk_arena *arena, fk_frame *frame,
                        fk_codebook *book, fk_team *team) {
     const int64_t k = book->k, d = book->d;
-    fk_method filter = fk_filter_of(book);
+    fk_method filter = book->filter;
     fk_status status = FK_OK;
     bool too_weak = true;
     if (fk_prefers_sketches(method, source, k, 1)) {
@@ -62,7 +62,7 @@ static fk_status adapt(fk_method method, const fk_source *source, fk_arena *aren
         status = fk_probe(source, book, 1, team, &too_weak);
         filter = too_weak ? FK_FLOAT_TILE : filter;
     }
-    return status == FK_OK && filter != fk_filter_of(book)
+    return status == FK_OK && filter != book->filter
                ? make_codebook(arena, frame, book->centers, k, d, filter, team, book)
                : status;
 }
@@ -72,8 +72,7 @@ static fk_status assign(const fk_model *model, const fk_matrix *matrix, fk_team 
     fk_frame frame = *model->frame;
     const fk_source source = {.matrix = *matrix, .frame = &frame};
     fk_codebook book = model->book;
-    const int threads =
-        fk_threads_for(team, fk_dense_cost(matrix->n, book.k, book.d, fk_filter_of(&book)));
+    const int threads = fk_threads_for(team, fk_dense_cost(matrix->n, book.k, book.d, book.filter));
     fk_arena arena = {0};
     fk_status status = adapt(model->method, &source, &arena, &frame, &book, team);
     const fk_workspace workspace = fk_allocate_workspace(&arena, &book, matrix->n, threads);

@@ -70,7 +70,7 @@ fk_status fk_search_pass(fk_pass *pass, fk_team *team) {
         fk_add_tally(&pass->tally, &done->search.tally);
         pass->changed += done->changed;
     }
-    fk_count_tally(&pass->tally, fk_filter_of(pass->book));
+    fk_count_tally(&pass->tally, pass->book->filter);
     return status == FK_OK && pass->tally.bad_value ? FK_BAD_VALUE : status;
 }
 

@@ -6,15 +6,15 @@
 
 int fk_plan_threads(const fk_rows *rows, int64_t k, int threads) {
     const fk_matrix *matrix = &rows->source.matrix;
-    const fk_method filter = fk_first_filter(rows->method, matrix->d, k, true);
     return fk_threads_for(&(fk_team){.threads = threads},
-                          fk_dense_cost(matrix->n, k, matrix->d, filter));
+                          fk_dense_cost(matrix->n, k, matrix->d, rows->filter));
 }
 
 static fk_status choose_filter(fk_rows *rows, const double *centers, int64_t k, fk_team *team,
                                fk_method *filter) {
     const fk_source *source = &rows->source;
-    *filter = fk_first_filter(rows->method, source->matrix.d, k, true);
+    *filter = rows->filter == FK_FLOAT_TILE ? fk_one_pass_filter(rows->method, &source->matrix, k)
+                                            : rows->filter;
     const bool may_pay = k > RETRY_GROWTH * rows->sketches_lost_at &&
                          fk_has_room_for_sketches(rows) &&
                          fk_prefers_sketches(rows->method, source, k, FK_FIT_PASSES);

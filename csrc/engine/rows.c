@@ -1,4 +1,4 @@
-// Prepares rows in one read: checks them, finds their range, and keeps their 8-bit codes.
+// Prepares rows in one read: checks them, finds their range, and keeps their codes.
 //
 // Codes and sketches are only a cache. Rows past the memory limit are encoded again when needed.
 #include <string.h>
@@ -14,6 +14,7 @@ typedef struct {
 
 typedef struct {
     const fk_source *source;
+    fk_method filter;
     fk_scratch workers;
 } preparation;
 
@@ -35,9 +36,11 @@ static void prepare_block(void *context, int64_t block, int thread) {
         self->smallest = smallest < self->smallest ? smallest : self->smallest;
         span.count = fk_min(span.count, source->coded - span.first);
         if (span.count > 0)
-            fk_cpu()->encode_rows(matrix, source->frame, span, self->buffer,
-                                  source->codes ? source->codes + span.first * matrix->d : NULL,
-                                  source->terms + span.first);
+            fk_cpu()->encode_rows(
+                job->filter, matrix, source->frame, span, self->buffer,
+                source->codes ? source->codes + span.first * fk_code_bytes(matrix->d, job->filter)
+                              : NULL,
+                source->terms + span.first);
     }
 }
 
@@ -65,12 +68,15 @@ fk_range fk_weight_range(const double *weights, int64_t n) {
 
 static void allocate_codes(fk_rows *rows, int64_t memory_limit) {
     fk_source *source = &rows->source;
-    const int64_t d = source->matrix.d, code_bytes = fk_is_own_code(&source->matrix) ? 0 : d;
+    const bool is_own = rows->filter >= FK_BYTE_SCREEN && fk_is_own_code(&source->matrix);
+    const int64_t code_bytes = is_own ? 0 : fk_code_bytes(source->matrix.d, rows->filter);
     const int64_t row_bytes = code_bytes + (int64_t)sizeof(fk_row_terms);
     // A quarter of the limit is left for bounds.
-    source->coded =
-        rows->keeps_codes ? fk_min(source->matrix.n, memory_limit / 4 * 3 / row_bytes) : 0;
-    source->codes = code_bytes ? fk_allocate(&rows->arena, source->coded, (size_t)d) : NULL;
+    source->coded = rows->filter != FK_FLOAT_TILE
+                        ? fk_min(source->matrix.n, memory_limit / 4 * 3 / row_bytes)
+                        : 0;
+    source->codes =
+        code_bytes ? fk_allocate(&rows->arena, source->coded, (size_t)code_bytes) : NULL;
     source->terms = fk_allocate(&rows->arena, source->coded, sizeof(fk_row_terms));
     rows->spare_bytes = memory_limit - source->coded * row_bytes;
 }
@@ -79,9 +85,9 @@ static fk_status prepare(fk_rows *rows, int64_t memory_limit, fk_team *team) {
     const fk_matrix *matrix = &rows->source.matrix;
     const int threads = fk_threads_for(team, fk_read_cost(matrix->n, matrix->d));
     rows->source.frame = rows->frame = fk_choose_frame(
-        &rows->arena, matrix, fk_read_element(matrix), fk_can_screen(rows->method, matrix->d));
+        &rows->arena, matrix, fk_read_element(matrix), rows->filter >= FK_BYTE_SCREEN);
     allocate_codes(rows, memory_limit);
-    preparation job = {&rows->source,
+    preparation job = {&rows->source, rows->filter,
                        fk_allocate_scratch(&rows->arena, threads,
                                            (int64_t)sizeof(worker) + fk_buffer_bytes(matrix->d))};
     if (rows->arena.failed)
@@ -112,7 +118,7 @@ fk_status fk_rows_create(const fk_matrix *matrix, const double *weights, int64_t
         return FK_NO_MEMORY;
     *rows =
         (fk_rows){.arena = arena, .source.matrix = *matrix, .weights = weights, .method = method};
-    rows->keeps_codes = fk_keeps_codes(method, matrix->d);
+    rows->filter = fk_first_filter(method, matrix);
     const fk_status status = prepare(rows, memory_limit, team);
     if (status != FK_OK) {
         fk_rows_destroy(rows);
@@ -147,7 +153,8 @@ fk_status fk_keep_sketches(fk_rows *rows, fk_team *team) {
         return FK_OK;
     const int threads = fk_threads_for(team, fk_dense_cost(n, FK_SKETCH_BYTES, d, FK_FLOAT_TILE));
     fk_arena arena = {0};
-    preparation job = {&sketched, fk_allocate_scratch(&arena, threads, fk_projection_bytes(d))};
+    preparation job = {&sketched, FK_SKETCHES,
+                       fk_allocate_scratch(&arena, threads, fk_projection_bytes(d))};
     sketched.sketches = fk_allocate(&rows->arena, n, FK_SKETCH_BYTES);
     const fk_status status =
         arena.failed || !sketched.sketches

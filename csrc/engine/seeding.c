@@ -295,11 +295,8 @@ fk_status fk_seed(fk_rows *rows, int64_t count, int trials, uint64_t seed, bool 
     job.potentials = fk_allocate(&job.arena, job.blocks, sizeof(double));
     job.gains = fk_allocate(&job.arena, job.blocks * job.trials, sizeof(double));
     job.candidates = fk_allocate(&job.arena, job.trials * matrix->d, sizeof(double));
-    const fk_method filter = rows->keeps_codes
-                                 ? fk_first_filter(rows->method, matrix->d, job.trials, true)
-                                 : FK_FLOAT_TILE;
-    fk_status status = use_filter(&job, filter);
-    if (status == FK_OK && filter == FK_SKETCHES)
+    fk_status status = use_filter(&job, rows->filter);
+    if (status == FK_OK && rows->filter == FK_SKETCHES)
         status = fk_keep_sketches(rows, team);
     if (status == FK_OK)
         status = first ? choose_first(&job, chosen) : each_block(&job, sum_block);

@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
     const char *name;
     fk_cpu_needs needs;
-    int lanes, tile_centers, screen_speedup;
+    int lanes, tile_centers, screen_speedup, short_speedup;
 
     void (*read_rows)(const fk_matrix *, fk_span, double *rows);
     // The largest and the smallest non-zero magnitude; the largest is NaN if any value is not
@@ -32,8 +32,9 @@ typedef struct {
                       void *buffer, double *distances);
     double (*deciding_distance)(const fk_matrix *, int64_t row, const double *center, void *buffer);
 
-    void (*encode_rows)(const fk_matrix *, const fk_frame *, fk_span, void *buffer, uint8_t *codes,
-                        fk_row_terms *terms);
+    // Codes for the screen, or for the short tile.
+    void (*encode_rows)(fk_method, const fk_matrix *, const fk_frame *, fk_span, void *buffer,
+                        uint8_t *codes, fk_row_terms *terms);
     void (*encode_center)(const fk_codebook *, const fk_frame *, int64_t slot, void *buffer);
 
     // These three take fk_projection_bytes(d) of buffer. A row has FK_SKETCH_BYTES products.

@@ -21,6 +21,7 @@ const fk_kernels FK_FOR_ISA(fk_kernels) = {
     .lanes = LANES,
     .tile_centers = TILE_CENTERS,
     .screen_speedup = SCREEN_SPEEDUP,
+    .short_speedup = SHORT_SPEEDUP,
     .read_rows = read_rows,
     .scan = scan,
     .distances = distances,

@@ -8,6 +8,11 @@
 #define DOT_BUNDLE 4
 #define DOT_ZERO_POINT 0
 #define SCREEN_SPEEDUP 2
+#define SHORT_SPEEDUP 2
+
+INLINE vint dot2(vint sum, vint rows, vint centers) {
+    return sum + (vint)_mm256_madd_epi16((__m256i)rows, (__m256i)centers);
+}
 
 // Sums of two products, in 16 bits. They are widened only once for each bundle of words.
 INLINE vint dot_bundle(vint sum, const vint *rows, const vint *centers, int words) {

@@ -14,6 +14,7 @@
 #define TILE_CENTERS 12
 #define DOT_ZERO_POINT 0
 #define SCREEN_SPEEDUP 4
+#define SHORT_SPEEDUP 2
 
 INLINE vint load_bytes(const void *from, int64_t count) {
     if (__builtin_constant_p(count) && count == 64)
@@ -123,5 +124,10 @@ INLINE void transpose(vint v[LANES]) {
 // In assembly because GCC 12 copies the accumulator around the intrinsic, and then spills a tile.
 INLINE vint dot4(vint sum, vint rows, vint centers) {
     __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(rows), "v"(centers));
+    return sum;
+}
+
+INLINE vint dot2(vint sum, vint rows, vint centers) {
+    __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(rows), "v"(centers));
     return sum;
 }

@@ -25,6 +25,16 @@ INLINE vint dot_bundle(vint sum, const vint *rows, const vint *centers, int word
 }
 #endif
 
+// Adds to each lane the dot product of its two pairs of signed 16-bit values. A set that has a fast
+// one defines it, with its products per cycle over those of vfma.
+#ifndef SHORT_SPEEDUP
+#define SHORT_SPEEDUP 1
+INLINE vint dot2(vint sum, vint rows, vint centers) {
+    const vint low = ((vint)((vuint)rows << 16) >> 16) * ((vint)((vuint)centers << 16) >> 16);
+    return (vint)((vuint)sum + (vuint)low + (vuint)((rows >> 16) * (centers >> 16)));
+}
+#endif
+
 INLINE uint32_t first_lanes(int64_t count) {
     return count >= LANES ? ALL_LANES : (1u << count) - 1;
 }

@@ -22,7 +22,7 @@ static void guess_holders(const chunk *c) {
                 *labels = choose_less(highest[v], best[v].first, best[v].label, *labels);
                 highest[v] = vmax(best[v].first, highest[v]);
                 lowers_of(c, first + v)[group] =
-                    sketched_distance(c->frame, &rows->terms[v], best[v].first);
+                    sketched_distance(&c->frame, &rows->terms[v], best[v].first);
             }
         }
     }

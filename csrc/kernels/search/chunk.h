@@ -27,7 +27,7 @@ typedef struct {
 
 typedef struct {
     const fk_codebook *book;
-    const fk_frame *frame;
+    fk_frame frame;
     fk_search *search; // NULL outside a search
     fk_tally *tally;
     row_reader reader;
@@ -81,7 +81,7 @@ static void *open_chunk(chunk *c, const fk_source *source, const fk_codebook *bo
                         fk_tally *tally, void *scratch) {
     assert(0 < span.count && span.count <= FK_CHUNK_ROWS && book->d == source->matrix.d &&
            fk_is_aligned(scratch));
-    *c = (chunk){.book = book, .frame = source->frame, .tally = tally};
+    *c = (chunk){.book = book, .frame = frame_for(book, source->frame), .tally = tally};
     c->reader = (row_reader){.source = source, .span = span};
     c->vectors = fk_divide_up(span.count, LANES);
     return (char *)scratch + carve_chunk(scratch, c, span.count);
@@ -119,7 +119,7 @@ static int64_t list_rows(const chunk *c, const uint32_t *masks) {
 // Readies the listed rows for the first filter.
 INLINE void admit_rows(chunk *c, int64_t count) {
     c->tally->rows += count;
-    if (c->book->screen)
+    if (c->reader.code_bytes)
         c->tally->encoded += find_codes(&c->reader, c->positions, count);
     if (c->book->sketches)
         c->tally->sketched += find_sketches(&c->reader);

@@ -45,7 +45,7 @@ INLINE void judge(const chunk *c, int64_t position, int32_t label, double distan
             return;
     }
     vfloat *lower = lowers_of(c, position / LANES) + (int64_t)c->book->group_of[label];
-    const float bound = distance_below(c->frame, distance);
+    const float bound = distance_below(&c->frame, distance);
     if (bound < (*lower)[position % LANES])
         (*lower)[position % LANES] = bound;
     if (c->search->runners_up &&
@@ -91,7 +91,7 @@ static void find_survivors(const chunk *c, int64_t group, const int32_t *positio
     const fk_codebook *book = c->book;
     const int vectors = vectors_for(count);
     panel *rows = (panel *)c->panels;
-    pack_panel(&c->reader, book->screen, positions, vectors, rows);
+    pack_panel(&c->reader, positions, vectors, rows);
 
     vfloat thresholds[PANEL_VECTORS], ruled_out[PANEL_VECTORS];
     for (int64_t i = 0; i < vectors * LANES; i++) {
@@ -107,7 +107,7 @@ static void find_survivors(const chunk *c, int64_t group, const int32_t *positio
         for (int v = 0; v < vectors; v++) {
             vint survivors = {0};
             for (int i = 0; i < batch; i++) {
-                const vfloat lower = lower_bound(c->frame, &rows->terms[v], scores[i][v]);
+                const vfloat lower = lower_bound(&c->frame, &rows->terms[v], scores[i][v]);
                 const uint32_t out = mask_greater(lower, thresholds[v]);
                 survivors = choose(out, survivors, survivors | 1 << i);
                 ruled_out[v] = choose_float(out, vmin(lower, ruled_out[v]), ruled_out[v]);
@@ -144,7 +144,7 @@ static void close_verdicts(const chunk *c, queue *waiting) {
         const int64_t position = c->positions[i], v = position / LANES, lane = position % LANES;
         const verdict *decided = &c->verdicts[position];
         c->labels[v][lane] = decided->label[0];
-        (*upper_of(c, v))[lane] = fk_distance_above(c->frame, decided->distance[0]);
+        (*upper_of(c, v))[lane] = fk_distance_above(&c->frame, decided->distance[0]);
         c->tally->bad_value |= !(decided->distance[0] < INFINITY);
         if (c->search->runners_up)
             c->search->runners_up[position] = decided->label[1];

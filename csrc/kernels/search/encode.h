@@ -5,26 +5,7 @@
 #pragma once
 
 #include "mix.h"
-#include "types.h"
-
-#define TINY_LENGTH 0x1p-50f
-#define TINY_STEP 0x1p-60f
-
-// Beyond these squared norms float32 could overflow. Such a row is compared with every centre in
-// float64. Such a centre gets a constant lower bound, which holds for all other rows.
-#define WILD_ROW 0x1p100f
-#define WILD_CENTER 0x1p110f
-#define WILD_CENTER_BOUND 0x1p108f
-
-// Later rows arrive while this one is encoded.
-#define READ_AHEAD_BYTES (20 << 10)
-
-// Adding this rounds to an integer, and leaves that integer in the low bits.
-#define ROUNDER 0x1.8p23f
-
-INLINE float length_above(float squared, const fk_frame *frame) {
-    return sqrtf(squared) * (1 + frame->rounding) + TINY_LENGTH;
-}
+#include "shorts.h"
 
 typedef struct {
     vfloat low, high, squares[2];
@@ -99,9 +80,14 @@ INLINE void encode_rows_as(fk_element type, const fk_matrix *matrix, const fk_fr
     }
 }
 
-static void encode_rows(const fk_matrix *matrix, const fk_frame *frame, fk_span span, void *buffer,
-                        uint8_t *codes, fk_row_terms *terms) {
-    BY_ELEMENT(fk_read_element(matrix), encode_rows_as, matrix, frame, span, buffer, codes, terms);
+static void encode_rows(fk_method filter, const fk_matrix *matrix, const fk_frame *frame,
+                        fk_span span, void *buffer, uint8_t *codes, fk_row_terms *terms) {
+    if (filter == FK_SHORT_TILE)
+        BY_ELEMENT(fk_read_element(matrix), encode_shorts_as, matrix, frame, span, buffer, codes,
+                   terms);
+    else
+        BY_ELEMENT(fk_read_element(matrix), encode_rows_as, matrix, frame, span, buffer, codes,
+                   terms);
 }
 
 INLINE void frame_center(const double *center, const fk_frame *frame, float *values,
@@ -181,7 +167,8 @@ static void encode_center(const fk_codebook *book, const fk_frame *frame, int64_
     BY_COLUMNS(d, frame_center, book->centers + label * d, frame, values, &squares);
     const float squared_norm = sum_lanes(squares);
 
-    fk_center_terms terms = {.bias = squared_norm * (1 - frame->rounding), .label = label};
+    fk_center_terms terms = {.bias = squared_norm * (1 - frame_for(book, frame).rounding),
+                             .label = label};
     if (!(squared_norm < WILD_CENTER)) {
         terms.bias = WILD_CENTER_BOUND;
         memset(encoded, 0, (size_t)(4 * words));
@@ -192,6 +179,10 @@ static void encode_center(const fk_codebook *book, const fk_frame *frame, int64_
         memset(encoded, 0, (size_t)(4 * words));
         const double shift = encode_center_bytes(book, frame, values, (uint8_t *)encoded, &terms);
         terms.bias = (float)(terms.bias - 2 * shift);
+    } else if (book->filter == FK_SHORT_TILE) {
+        const char *center = (const char *)(book->centers + label * d);
+        terms.step =
+            -2 * round_to_shorts(FK_FLOAT64, center, d, frame, (uint8_t *)encoded, 4 * padded).step;
     } else {
         for (int64_t column = 0; column < d; column += LANES)
             store_vector(encoded + 4 * column, (vint)((vfloat)load_vector(values + column) * -2));

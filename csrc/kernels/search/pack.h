@@ -9,7 +9,7 @@
 #define PANEL_ROWS (PANEL_VECTORS * LANES)
 
 typedef struct {
-    vfloat squared_norm, step, middle, loss, length; // the last four only for the screen
+    vfloat squared_norm, step, middle, loss, length; // the last four only for codes
 } lane_terms;
 
 typedef struct {
@@ -31,6 +31,8 @@ typedef struct {
 // The rows of one kernel call, and room for those that cannot be read where they are.
 typedef struct {
     const fk_source *source;
+    fk_method filter;
+    int64_t code_bytes; // of a row
     fk_span span;
     void *buffer;
     double *gathered;          // LANES rows
@@ -55,12 +57,14 @@ INLINE void *carve(carver *memory, int64_t bytes) {
 INLINE void carve_reader(carver *memory, row_reader *reader, const fk_codebook *book,
                          int64_t rows) {
     const int64_t d = book->d;
-    const bool screen = book->screen;
+    reader->filter = book->filter;
+    reader->code_bytes = fk_code_bytes(d, book->filter);
+    const bool coded = reader->code_bytes > 0;
     reader->buffer = carve(memory, book->sketches ? fk_projection_bytes(d) : fk_buffer_bytes(d));
     reader->spare_sketches = carve(memory, book->sketches ? rows * FK_SKETCH_BYTES : 0);
-    reader->gathered = carve(memory, screen ? 0 : 8 * d * LANES);
-    reader->spare_codes = carve(memory, screen ? rows * d : 0);
-    reader->spare_terms = carve(memory, screen ? rows * (int64_t)sizeof(fk_row_terms) : 0);
+    reader->gathered = carve(memory, coded ? 0 : 8 * d * LANES);
+    reader->spare_codes = carve(memory, rows * reader->code_bytes);
+    reader->spare_terms = carve(memory, coded ? rows * (int64_t)sizeof(fk_row_terms) : 0);
 }
 
 INLINE item_table rows_of(const row_reader *reader) {
@@ -78,23 +82,24 @@ INLINE void find_items(item_table table, const int32_t *positions, const char *i
     }
 }
 
-// Call before packing for the screen. Unless all of the call's codes are kept, it makes those of
+// Call before packing codes. Unless all of the call's codes are kept, it makes those of
 // the listed positions. Returns how many it made.
 static int64_t find_codes(row_reader *reader, const int32_t *positions, int64_t count) {
     const fk_source *source = reader->source;
     const fk_span span = reader->span;
-    const int64_t d = source->matrix.d;
+    const int64_t bytes = reader->code_bytes, run = count == span.count ? count : 1;
     const bool kept = source->coded >= (span.list ? source->matrix.n : span.first + span.count);
     const fk_span order = kept ? span : (fk_span){NULL, 0, span.count};
-    reader->codes = (item_table){(char *)(kept ? source->codes : reader->spare_codes), d, order};
+    reader->codes =
+        (item_table){(char *)(kept ? source->codes : reader->spare_codes), bytes, order};
     reader->terms = (item_table){(char *)(kept ? source->terms : reader->spare_terms),
                                  sizeof(fk_row_terms), order};
-    if (fk_is_own_code(&source->matrix))
+    if (reader->filter != FK_SHORT_TILE && fk_is_own_code(&source->matrix))
         reader->codes = rows_of(reader);
-    for (int64_t i = 0; !kept && i < count; i++)
-        encode_rows(&source->matrix, source->frame, fk_subspan(span, positions[i], 1),
-                    reader->buffer, reader->spare_codes + positions[i] * d,
-                    reader->spare_terms + positions[i]);
+    for (int64_t i = 0; !kept && i < count; i += run)
+        encode_rows(reader->filter, &source->matrix, source->frame,
+                    fk_subspan(span, positions[i], run), reader->buffer,
+                    reader->spare_codes + positions[i] * bytes, reader->spare_terms + positions[i]);
     return kept ? 0 : count;
 }
 
@@ -128,6 +133,8 @@ INLINE lane_terms gather_terms(const row_reader *reader, const int32_t *position
     find_items(reader->terms, positions, terms);
     gather_words(terms, sizeof(fk_row_terms) / 4, words);
     const vfloat loss = (vfloat)words[2], squared_norm = (vfloat)words[3];
+    if (reader->filter == FK_SHORT_TILE)
+        return (lane_terms){.squared_norm = squared_norm, .step = (vfloat)words[0]};
     const vfloat length =
         vsqrt(squared_norm) * (1 + reader->source->frame->rounding) + TINY_LENGTH + loss;
     return (lane_terms){squared_norm, (vfloat)words[0], (vfloat)words[1], loss, length};
@@ -135,18 +142,20 @@ INLINE lane_terms gather_terms(const row_reader *reader, const int32_t *position
 
 // Bytes past the last column are flipped too, but meet centre codes of 0.
 INLINE int32_t code_flip(const row_reader *reader) {
-    return fk_read_element(&reader->source->matrix) == FK_INT8 ? (int32_t)0x80808080 : 0;
+    const bool is_signed = fk_read_element(&reader->source->matrix) == FK_INT8;
+    return is_signed && reader->filter != FK_SHORT_TILE ? (int32_t)0x80808080 : 0;
 }
 
+// `kept` is a constant number of words, so that the unused part of the transpose folds away.
 INLINE void pack_code_block(const char *const rows[LANES], const char *const *ahead, panel *out,
-                            int vector, int32_t flip, int64_t offset, int64_t count) {
+                            int vector, int32_t flip, int64_t offset, int64_t count, int kept) {
     vint block[LANES];
     UNROLL for (int lane = 0; lane < LANES; lane++) {
         block[lane] = load_bytes(rows[lane] + offset, count);
         __builtin_prefetch(ahead[lane] + offset);
     }
     transpose(block);
-    UNROLL for (int i = 0; i < LANES; i++) out->words[offset / 4 + i][vector] = block[i] ^ flip;
+    UNROLL for (int i = 0; i < kept; i++) out->words[offset / 4 + i][vector] = block[i] ^ flip;
 }
 
 static void pack_codes(const row_reader *reader, const int32_t *positions, panel *out, int vector) {
@@ -154,16 +163,20 @@ static void pack_codes(const row_reader *reader, const int32_t *positions, panel
     find_items(reader->codes, positions, rows);
     find_items(reader->codes, positions + PANEL_ROWS, ahead);
     out->terms[vector] = gather_terms(reader, positions);
-    const int64_t d = reader->source->matrix.d;
+    const int64_t bytes = reader->code_bytes;
     const int32_t flip = code_flip(reader);
     int64_t offset = 0;
-    for (; offset + VECTOR_BYTES <= d; offset += VECTOR_BYTES)
-        pack_code_block(rows, ahead, out, vector, flip, offset, VECTOR_BYTES);
-    if (offset < d)
-        pack_code_block(rows, ahead, out, vector, flip, offset, d - offset);
+    for (; offset + VECTOR_BYTES <= bytes; offset += VECTOR_BYTES)
+        pack_code_block(rows, ahead, out, vector, flip, offset, VECTOR_BYTES, LANES);
+    const int64_t rest = bytes - offset;
+    if (rest > VECTOR_BYTES / 2)
+        pack_code_block(rows, ahead, out, vector, flip, offset, rest, LANES);
+    else if (rest > VECTOR_BYTES / 4)
+        pack_code_block(rows, ahead, out, vector, flip, offset, rest, LANES / 2);
+    else if (rest > 0)
+        pack_code_block(rows, ahead, out, vector, flip, offset, rest, LANES / 4);
 }
 
-// `kept` is a constant of at least `count`, so that the unused part of the transpose folds away.
 INLINE vfloat pack_float_block(fk_element type, const char *const rows[LANES],
                                const char *const *ahead, const fk_frame *frame, panel *out,
                                int vector, int64_t column, int64_t count, int kept) {
@@ -225,11 +238,11 @@ INLINE void pad_positions(int32_t *positions, int64_t count) {
         store_vector(positions + count + i, splat_int(positions[count - 1]));
 }
 
-static void pack_panel(const row_reader *reader, bool screen, const int32_t *positions, int vectors,
+static void pack_panel(const row_reader *reader, const int32_t *positions, int vectors,
                        panel *out) {
     assert(1 <= vectors && vectors <= PANEL_VECTORS && (uintptr_t)out % VECTOR_BYTES == 0);
     for (int vector = 0; vector < vectors; vector++, positions += LANES) {
-        if (screen)
+        if (reader->code_bytes)
             pack_codes(reader, positions, out, vector);
         else
             pack_floats(reader, positions, out, vector);

@@ -16,14 +16,14 @@ typedef enum { PACK_AND_DROP, PACK_AND_KEEP, USE_KEPT } panel_use;
 // Runs the `count` listed rows against one group.
 static void filter_group(const chunk *c, int64_t group, int64_t count, panel_use use) {
     const fk_codebook *book = c->book;
-    const fk_frame frame = *c->frame;
+    const fk_frame frame = c->frame;
     const int64_t first = book->slots_of[group].first, end = book->slots_of[group].end;
     const int64_t panel_stride = use == PACK_AND_DROP ? 0 : panel_bytes(book->words);
     for (int64_t i = 0; i < count; i += PANEL_ROWS) {
         panel *rows = (panel *)(c->panels + i / PANEL_ROWS * panel_stride);
         const int vectors = vectors_for(count - i);
         if (use != USE_KEPT)
-            pack_panel(&c->reader, book->screen, c->positions + i, vectors, rows);
+            pack_panel(&c->reader, c->positions + i, vectors, rows);
         podium best[PANEL_VECTORS];
         rank_centers(book, first, end, rows, vectors, best);
         for (int v = 0; v < vectors; v++) {

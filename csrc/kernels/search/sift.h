@@ -51,8 +51,8 @@ static void bracket_pairs(const chunk *c, const int32_t *positions, const int32_
     const center_factors center = {(vfloat)terms[0], (vfloat)terms[1], (vfloat)terms[2],
                                    (vfloat)terms[3], (vfloat)terms[4]};
     const lane_terms row = gather_terms(&c->reader, positions);
-    *lower = lower_bound(c->frame, &row, screen_score((vint)dot, &row, center));
-    *upper = upper_bound(true, c->frame, &row, *lower, center.norm / -2, center.loss / -2);
+    *lower = lower_bound(&c->frame, &row, screen_score((vint)dot, &row, center));
+    *upper = upper_bound(true, &c->frame, &row, *lower, center.norm / -2, center.loss / -2);
 }
 
 // The listed rows' own centres become their holders. In the list's order, `firsts` and
@@ -140,7 +140,7 @@ static void sift_panel(sifter *s, fk_group slots, int64_t first, int64_t count) 
     sieve mesh;
     for (int v = 0; v < PANEL_VECTORS; v++) {
         const vfloat reach = (vfloat)load_vector(c->uppers + first + v * LANES);
-        mesh.least[v] = least_score(c->frame, &rows->terms[v], reach);
+        mesh.least[v] = least_score(&c->frame, &rows->terms[v], reach);
         mesh.ruled_out[v] = splat(0);
         holders[v] = load_vector(c->winners + first + v * LANES);
     }
@@ -161,7 +161,7 @@ static void sift_panel(sifter *s, fk_group slots, int64_t first, int64_t count) 
     }
     for (int v = 0; v < PANEL_VECTORS; v++)
         store_vector(c->firsts + first + v * LANES,
-                     (vint)sketched_distance(c->frame, &rows->terms[v], mesh.ruled_out[v]));
+                     (vint)sketched_distance(&c->frame, &rows->terms[v], mesh.ruled_out[v]));
 }
 
 // Runs the listed rows against some slots. In their order, `uppers` has each one's reach, and

@@ -20,7 +20,7 @@ static const panel *pack_sketches(const row_reader *reader, const fk_codebook *b
         find_items(reader->sketches, positions, rows);
         find_items(reader->sketches, positions + PANEL_ROWS, ahead);
         for (int offset = 0; offset < FK_SKETCH_BYTES; offset += VECTOR_BYTES)
-            pack_code_block(rows, ahead, out, v, 0, offset, VECTOR_BYTES);
+            pack_code_block(rows, ahead, out, v, 0, offset, VECTOR_BYTES, LANES);
         const vint terms = out->words[TERMS_WORD][v];
         out->terms[v].squared_norm = __builtin_convertvector(terms % (1 << LENGTH_BITS), vfloat);
         out->terms[v].loss = sketch_loss(terms) + book->sketch_loss;

@@ -8,6 +8,7 @@
 // additions, and costs (h + 1) u times its magnitude; joining them costs 2u (|x| + |c|)^2. The
 // deciding distance's own error is far below u. All of it is under (h + 8) u (|x| + |c|)^2, and so
 //     R (|x|^2 + |c|^2),  R = frame.rounding = 2 (h + 8) u / (1 - (h + 8) u).
+// The short tile adds to R, as shorts.h derives.
 //
 // Screen. With x = x' + r and c = c' + e, where x' and c' are what the codes stand for,
 //     x.c = x'.c' + r.c + x'.e,  so  |x.c - x'.c'| <= |r| |c| + (|x| + |r|) |e|
@@ -16,13 +17,14 @@
 
 #include "pack.h"
 
-typedef enum { NARROW_FLOAT, WIDE_FLOAT, SCREEN } tile_kind;
+typedef enum { NARROW_FLOAT, WIDE_FLOAT, SHORTS, SCREEN } tile_kind;
 
 // One copy of `body` for each kind of tile and height of panel.
 #define BY_TILE(book, vectors, body, ...)                                                          \
-    ((book)->screen                   ? BY_HEIGHT(vectors, body, SCREEN, __VA_ARGS__)              \
-     : (book)->words > FK_SUM_COLUMNS ? BY_HEIGHT(vectors, body, WIDE_FLOAT, __VA_ARGS__)          \
-                                      : BY_HEIGHT(vectors, body, NARROW_FLOAT, __VA_ARGS__))
+    ((book)->screen                    ? BY_HEIGHT(vectors, body, SCREEN, __VA_ARGS__)             \
+     : (book)->filter == FK_SHORT_TILE ? BY_HEIGHT(vectors, body, SHORTS, __VA_ARGS__)             \
+     : (book)->words > FK_SUM_COLUMNS  ? BY_HEIGHT(vectors, body, WIDE_FLOAT, __VA_ARGS__)         \
+                                       : BY_HEIGHT(vectors, body, NARROW_FLOAT, __VA_ARGS__))
 #define BY_HEIGHT(vectors, body, kind, ...)                                                        \
     ((vectors) == 1 ? body(kind, 1, __VA_ARGS__) : body(kind, PANEL_VECTORS, __VA_ARGS__))
 
@@ -57,6 +59,29 @@ INLINE void float_scores(bool wide, int vectors, int width, const fk_codebook *b
     }
 }
 
+INLINE void short_scores(int vectors, int width, const fk_codebook *book, int64_t slot,
+                         const panel *rows, vfloat scores[][PANEL_VECTORS]) {
+    const int64_t words = book->words;
+    const int32_t *packed = book->packed + slot * words;
+    vint dots[TILE_CENTERS][PANEL_VECTORS] = {0};
+    int64_t word = 0;
+    do {
+        UNROLL for (int c = 0; c < width; c++) {
+            const vint center = splat_int(packed[c / 4 * 4 * words + 4 * word + c % 4]);
+            UNROLL for (int v = 0; v < vectors; v++) {
+                dots[c][v] = dot2(dots[c][v], rows->words[word][v], center);
+            }
+        }
+    } while (++word < words);
+    UNROLL for (int c = 0; c < width; c++) {
+        const fk_center_terms *terms = book->terms + slot + c;
+        UNROLL for (int v = 0; v < vectors; v++) {
+            const vfloat dot = __builtin_convertvector(dots[c][v], vfloat) * rows->terms[v].step;
+            scores[c][v] = vfma(dot, splat(terms->step), splat(terms->bias));
+        }
+    }
+}
+
 INLINE void add_bundle(int vectors, int width, int count, const int32_t *packed, int64_t stride,
                        int64_t word, const panel *rows, vint dots[][PANEL_VECTORS]) {
     UNROLL for (int c = 0; c < width; c++) {
@@ -74,8 +99,10 @@ INLINE void add_bundle(int vectors, int width, int count, const int32_t *packed,
 INLINE void add_dots(int vectors, int width, const int32_t *packed, int64_t stride, int64_t words,
                      const panel *rows, vint dots[][PANEL_VECTORS]) {
     int64_t word = 0;
-    for (; DOT_BUNDLE > 1 && word + DOT_BUNDLE < words; word += DOT_BUNDLE)
+    for (; DOT_BUNDLE > 1 && word + DOT_BUNDLE <= words; word += DOT_BUNDLE)
         add_bundle(vectors, width, DOT_BUNDLE, packed, stride, word, rows, dots);
+    if (DOT_BUNDLE > 1 && word == words)
+        return;
     do
         add_bundle(vectors, width, 1, packed, stride, word, rows, dots);
     while (++word < words);
@@ -131,6 +158,8 @@ INLINE void run_tile(tile_kind kind, int vectors, int width, const fk_codebook *
     vfloat scores[TILE_CENTERS][PANEL_VECTORS];
     if (kind == SCREEN)
         screen_scores(vectors, width, book, slot, rows, scores);
+    else if (kind == SHORTS)
+        short_scores(vectors, width, book, slot, rows, scores);
     else
         float_scores(kind == WIDE_FLOAT, vectors, width, book, slot, rows, scores);
     UNROLL for (int c = 0; c < width; c++) {

@@ -67,13 +67,13 @@ INLINE vint labels_at(const fk_proposal *job, int64_t at) {
 static void propose_by_tiles(const chunk *c, const fk_proposal *job,
                              vfloat costs[][PANEL_VECTORS]) {
     const fk_codebook *book = c->book;
-    const fk_frame frame = *c->frame;
+    const fk_frame frame = c->frame;
     const int64_t count = job->span.count;
     panel *rows = (panel *)c->panels;
     for (int64_t at = 0; at < count; at += LANES) {
         const int v = at / LANES % PANEL_VECTORS;
         if (v == 0) {
-            pack_panel(&c->reader, book->screen, c->positions + at, vectors_for(count - at), rows);
+            pack_panel(&c->reader, c->positions + at, vectors_for(count - at), rows);
             score_centers(book, 0, book->k, rows, vectors_for(count - at), costs);
         }
         const vint own = labels_at(job, at);
@@ -117,7 +117,7 @@ static void propose_by_sketches(const chunk *c, fk_proposal *job) {
                      rest = 1 - weight * lookup(job->inverse_masses, k, own);
         const vfloat staying =
             choose_float(mask_greater(rest, splat(LEAST_REST)),
-                         (vfloat)load_vector(c->uppers + at) / rest * COST_SLACK + c->frame->floor,
+                         (vfloat)load_vector(c->uppers + at) / rest * COST_SLACK + c->frame.floor,
                          splat(INFINITY));
         store_vector(c->seconds + at, (vint)staying);
         store_vector(c->uppers + at, (vint)(vsqrt(staying * (1 + weight * lightest)) * ROUND_UP));

@@ -6,8 +6,7 @@
 
 // The squared distance from each of some rows to its closest centre, in the frame.
 INLINE vfloat closest_in_frame(const chunk *c, const fk_trial *trial, int64_t at) {
-    return load_scaled(trial->closest + at, c->frame->scale, c->frame->scale,
-                       trial->span.count - at);
+    return load_scaled(trial->closest + at, c->frame.scale, c->frame.scale, trial->span.count - at);
 }
 
 static void take_trials(const chunk *c, const brackets *some, void *taker) {
@@ -16,7 +15,7 @@ static void take_trials(const chunk *c, const brackets *some, void *taker) {
         const int32_t at = some->positions[pair], j = some->slots[pair];
         const float closest = c->seconds[at];
         const double weight = trial->weights ? trial->weights[at] * trial->weight_scale : 1;
-        const float most = closest * ROUND_UP + c->frame->floor - some->lower[pair];
+        const float most = closest * ROUND_UP + c->frame.floor - some->lower[pair];
         const float least = closest * ROUND_DOWN - some->upper[pair];
         trial->may_improve[at] |= (uint32_t)(most > 0) << j;
         trial->most_gain[j] += (most > 0 ? most : 0) * weight;
@@ -28,7 +27,7 @@ static void try_by_sketches(const chunk *c, fk_trial *trial) {
     for (int64_t at = 0; at < trial->span.count; at += LANES) {
         const vfloat closest = closest_in_frame(c, trial, at);
         store_vector(c->seconds + at, (vint)closest);
-        store_vector(c->uppers + at, (vint)(vsqrt(closest + c->frame->floor) * ROUND_UP));
+        store_vector(c->uppers + at, (vint)(vsqrt(closest + c->frame.floor) * ROUND_UP));
         store_vector(c->winners + at, splat_int(-1));
         store_vector(trial->may_improve + at, splat_int(0));
     }
@@ -40,7 +39,7 @@ static void try_by_sketches(const chunk *c, fk_trial *trial) {
 
 static void try_by_tiles(const chunk *c, fk_trial *trial) {
     const fk_codebook *book = c->book;
-    const fk_frame frame = *c->frame;
+    const fk_frame frame = c->frame;
     const int64_t count = trial->span.count, k = book->k;
     vfloat least[FK_MAX_TRIALS], most[FK_MAX_TRIALS], scores[FK_MAX_TRIALS][PANEL_VECTORS];
     for (int64_t j = 0; j < k; j++)
@@ -48,7 +47,7 @@ static void try_by_tiles(const chunk *c, fk_trial *trial) {
     panel *rows = (panel *)c->panels;
     for (int64_t i = 0; i < count; i += PANEL_ROWS) {
         const int vectors = vectors_for(count - i);
-        pack_panel(&c->reader, book->screen, c->positions + i, vectors, rows);
+        pack_panel(&c->reader, c->positions + i, vectors, rows);
         score_centers(book, 0, k, rows, vectors, scores);
         for (int v = 0; v < vectors; v++) {
             const int64_t at = i + v * LANES, left = count - at;

@@ -18,7 +18,8 @@ static inline int64_t fk_projection_bytes(int64_t d) {
            4 * FK_PROJECTED_ROWS * (FK_SKETCH_BYTES + fk_round_up(d, FK_PAD));
 }
 
-// A row is about middle + step * (code - 128), to within a vector of length `loss`.
+// A row is about middle + step * (code - 128), to within a vector of length `loss`. In 16 bits, it
+// is about step * code.
 typedef struct {
     float step, middle, loss, squared_norm;
 } fk_row_terms;
@@ -48,9 +49,10 @@ typedef struct {
 typedef struct {
     const double *centers;
     int64_t k, d;
-    bool screen;   // four 8-bit codes to a word, not one float32
-    int planes;    // a second plane of codes holds what the first one lost
-    int64_t words; // per centre and plane
+    fk_method filter; // a word holds one float32, two 16-bit codes or four 8-bit ones
+    bool screen;      // the last, with or without sketches
+    int planes;       // a second plane of codes holds what the first one lost
+    int64_t words;    // per centre and plane
     int64_t groups;
     fk_group *slots_of;     // by group
     int32_t *packed;        // [slot / 4][plane][word][slot % 4]
@@ -63,10 +65,6 @@ typedef struct {
     float *sketch_losses; // by label
     float sketch_loss;    // the largest
 } fk_codebook;
-
-static inline fk_method fk_filter_of(const fk_codebook *book) {
-    return book->sketches ? FK_SKETCHES : book->screen ? FK_BYTE_SCREEN : FK_FLOAT_TILE;
-}
 
 // How far the centres moved since the bounds were set, in the frame, rounded up.
 typedef struct {
@@ -140,4 +138,12 @@ typedef struct {
 // Bytes need no codes. Signed ones have their top bit flipped as they are packed.
 static inline bool fk_is_own_code(const fk_matrix *matrix) {
     return fk_is_byte(fk_read_element(matrix));
+}
+
+static inline int64_t fk_words(int64_t d, fk_method filter) {
+    return filter == FK_FLOAT_TILE ? d : fk_divide_up(d, filter == FK_SHORT_TILE ? 2 : 4);
+}
+
+static inline int64_t fk_code_bytes(int64_t d, fk_method filter) {
+    return filter == FK_FLOAT_TILE ? 0 : filter == FK_SHORT_TILE ? 4 * fk_words(d, filter) : d;
 }

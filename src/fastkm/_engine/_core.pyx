@@ -125,7 +125,7 @@ def counts():
 def force_method(method, groups):
     global forced_method, forced_groups
     forced_method = {
-        "auto": FK_AUTO, "float": FK_FLOAT_TILE, "screen": FK_BYTE_SCREEN,
+        "auto": FK_AUTO, "float": FK_FLOAT_TILE, "shorts": FK_SHORT_TILE, "screen": FK_BYTE_SCREEN,
         "sketches": FK_SKETCHES, "boxes": FK_BOXES,
     }[method]
     forced_groups = groups

@@ -13,7 +13,7 @@ cdef extern from "fastkm.h" nogil:
     ctypedef enum fk_count_kind:
         FK_COUNT_KINDS
     ctypedef enum fk_method:
-        FK_AUTO, FK_FLOAT_TILE, FK_BYTE_SCREEN, FK_SKETCHES, FK_BOXES
+        FK_AUTO, FK_FLOAT_TILE, FK_SHORT_TILE, FK_BYTE_SCREEN, FK_SKETCHES, FK_BOXES
 
     ctypedef struct fk_matrix:
         const char *data

@@ -12,7 +12,8 @@ static void check_row_codes(const bench *b, const fk_frame *chosen) {
     frame.mixed = false; // the searches below check mixed codes, by their results
     uint8_t *codes = room(b, n * d, 1);
     fk_row_terms *terms = room(b, n, sizeof *terms);
-    CALL("encode_rows", b->cpu->encode_rows(b->matrix, &frame, b->all, b->buffer, codes, terms));
+    CALL("encode_rows",
+         b->cpu->encode_rows(FK_BYTE_SCREEN, b->matrix, &frame, b->all, b->buffer, codes, terms));
     for (int64_t i = 0; i < n; i++) {
         double lost = 0, norm = 0;
         for (int64_t c = 0; c < d; c++) {
@@ -41,7 +42,7 @@ static fk_codebook checked_codebook(const bench *b, const fk_frame *frame, fk_me
         for (int64_t c = 0; c < d; c++) {
             const double value = framed(frame, b->centers + j * d, frame->origin.doubles, c);
             const int32_t *word = book.packed + j / 4 * 4 * d + 4 * c + j % 4;
-            CHECK(screen || *(const float *)word == -2 * (float)value);
+            CHECK(filter != FK_FLOAT_TILE || *(const float *)word == -2 * (float)value);
             norm += value * value;
         }
         CHECK(screen ? book.norms[j] >= sqrt(norm) : book.terms[j].bias <= norm);
@@ -54,10 +55,9 @@ static void check_labels(const bench *b, const fk_source *source, const fk_codeb
     fk_search *search = room(b, 1, sizeof *search);
     search->span = b->listed;
     search->labels = room(b, b->listed.count, 4);
-    CALL(book->sketches ? "search, sketches"
-         : book->screen ? "search, screen"
-                        : "search, float",
-         b->cpu->search(source, book, search, scratch));
+    static const char *const names[] = {
+        [FK_FLOAT_TILE] = "search, float", "search, shorts", "search, screen", "search, sketches"};
+    CALL(names[book->filter], b->cpu->search(source, book, search, scratch));
     for (int64_t i = 0; i < b->listed.count; i++)
         CHECK(search->labels[i] == nearest(b->p, b->listed.list[i], b->centers));
 }
