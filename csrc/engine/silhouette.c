@@ -9,7 +9,7 @@
 
 #include "engine.h"
 
-#define BLOCK_BYTES (420 << 10) // the packed block stays in L2
+#define BLOCK_BYTES (840 << 10) // of packed points; fewer do not repay staging each row
 #define BLOCK_MAX 512
 #define AVERAGING_ROWS 12 // in a smaller cluster, float32's errors do not average out to 1e-6
 #define TILE_ROWS 12
@@ -129,6 +129,18 @@ static void pack_panel(void *context, int64_t panel, int thread) {
     s->pairs->pack(&s->block, panel, fk_scratch_of(s->scratch, thread));
 }
 
+// Where most points are zero, the origin is too, so that panels can skip the column. Their squares
+// about it are then at most twice those about their mean.
+static void keep_zeros(fk_origin origin, const double *points, int64_t count, int64_t d) {
+    for (int64_t column = 0; column < d; column++) {
+        int64_t zeros = 0;
+        for (int64_t i = 0; i < count; i++)
+            zeros += points[i * d + column] == 0;
+        if (2 * zeros > count)
+            origin.doubles[column] = origin.floats[column] = 0;
+    }
+}
+
 static fk_status score_block(sweep *s, int64_t first, int64_t count, double *points, int threads,
                              fk_team *team) {
     const fk_silhouette *job = s->job;
@@ -141,6 +153,8 @@ static fk_status score_block(sweep *s, int64_t first, int64_t count, double *poi
     fk_arena arena = {0};
     s->block.count = count;
     s->block.frame = fk_choose_frame(&arena, &sample, s->matrix->type, false);
+    if (s->block.frame)
+        keep_zeros(s->block.frame->origin, points, count, s->matrix->d);
     s->runs = 0;
     for (int32_t i = 1; i <= count; i++) {
         if (i == count || (all && s->block_labels[i] != s->block_labels[i - 1]))

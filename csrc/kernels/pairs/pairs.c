@@ -37,12 +37,15 @@ typedef vdouble vreal;
 
 #define VECTORS 2
 #define PANEL_POINTS (VECTORS * REAL_LANES)
-#define TILE_ROWS TILE_CENTERS
+#define TILE_ROWS (TILE_CENTERS == 4 ? 6 : TILE_CENTERS) // two registers each
 #define RUN 128
 #define NARROW_COLUMNS 16 // up to here, the square root hides the cost of subtracting
 
+// A dot product skips the columns in which all of a panel's points lie on the origin. The others
+// are kept, and are followed by their places in a row_tile.
 typedef struct {
     vreal squared_norms[VECTORS];
+    int64_t kept;
     vreal columns[][VECTORS];
 } point_panel;
 
@@ -53,7 +56,8 @@ typedef struct {
 } row_tile;
 
 static int64_t packed_bytes(int64_t count, int64_t d) {
-    return fk_divide_up(count, PANEL_POINTS) * (d + 1) * VECTORS * VECTOR_BYTES;
+    const int64_t bytes = (int64_t)sizeof(point_panel) + d * (VECTORS * VECTOR_BYTES + 4);
+    return fk_divide_up(count, PANEL_POINTS) * fk_round_up(bytes, FK_CACHE_LINE);
 }
 
 static int64_t scratch_bytes(int64_t d) {
@@ -63,6 +67,10 @@ static int64_t scratch_bytes(int64_t d) {
 INLINE point_panel *panel_at(const fk_targets *targets, int64_t panel) {
     return (point_panel *)((char *)targets->packed +
                            packed_bytes(panel * PANEL_POINTS, targets->d));
+}
+
+INLINE uint32_t *places_of(const point_panel *points, int64_t d) {
+    return (uint32_t *)(points->columns + d);
 }
 
 INLINE void stage_columns(fk_element type, const char *row, const fk_frame *frame, row_tile *tile,
@@ -93,27 +101,36 @@ static void pack(const fk_targets *targets, int64_t panel, void *scratch) {
     const int64_t d = targets->d;
     const fk_matrix points = fk_dense_matrix(targets->points, targets->count, d);
     row_tile *tile = (row_tile *)((char *)scratch + fk_buffer_bytes(d));
-    real *out = (real *)panel_at(targets, panel);
+    point_panel *out = panel_at(targets, panel);
     for (int lane = 0; lane < PANEL_POINTS; lane++) {
         const int64_t point = fk_min(panel * PANEL_POINTS + lane, targets->count - 1);
         stage_row(FK_FLOAT64, &points, point, targets->frame, scratch, tile, 0);
-        out[lane] = tile->squared_norms[0];
+        ((real *)out->squared_norms)[lane] = tile->squared_norms[0];
         for (int64_t column = 0; column < d; column++)
-            out[(column + 1) * PANEL_POINTS + lane] =
-                tile->blocks[column / LANES][0][column % LANES];
+            ((real *)out->columns[column])[lane] = tile->blocks[column / LANES][0][column % LANES];
     }
+    int64_t kept = 0;
+    for (int64_t column = 0; column < d; column++) {
+        const vreal *values = out->columns[column];
+        const bool is_zero = mask_equal((vint)values[0] | (vint)values[1], (vint){0}) == ALL_LANES;
+        memmove(out->columns[kept], values, sizeof *out->columns);
+        places_of(out, d)[kept] = (uint32_t)(column / LANES * TILE_ROWS * LANES + column % LANES);
+        kept += !is_zero || d <= NARROW_COLUMNS || column == 0;
+    }
+    out->kept = kept;
 }
 
-// Sums of squared differences, or of products, over columns first..end.
+// Sums of squared differences, or of products, over kept columns first..end.
 INLINE void multiply_run(bool differences, const row_tile *tile, const point_panel *points,
-                         int64_t first, int64_t end, vreal out[TILE_ROWS][VECTORS]) {
+                         const uint32_t *places, int64_t first, int64_t end,
+                         vreal out[TILE_ROWS][VECTORS]) {
     vreal sums[TILE_ROWS][VECTORS];
     UNROLL for (int r = 0; r < TILE_ROWS; r++) {
         UNROLL for (int v = 0; v < VECTORS; v++) sums[r][v] = splat_real(0);
     }
     size_t column = (size_t)first;
     do {
-        const real *values = &tile->blocks[column / LANES][0][column % LANES];
+        const real *values = tile->blocks[0][0] + places[column];
         UNROLL for (int r = 0; r < TILE_ROWS; r++) {
             const vreal x = splat_real(values[r * LANES]);
             UNROLL for (int v = 0; v < VECTORS; v++) {
@@ -166,9 +183,11 @@ INLINE bool measure_tile(bool differences, const fk_matrix *matrix, fk_span span
     for (int64_t first = 0; first < count; first += PANEL_POINTS) {
         const point_panel *points = panel_at(targets, first / PANEL_POINTS);
         vreal sums[TILE_ROWS][VECTORS];
-        multiply_run(differences, tile, points, 0, fk_min(RUN, d), sums);
-        for (int64_t column = RUN; !differences && column < d; column += RUN)
-            multiply_run(false, tile, points, column, fk_min(column + RUN, d), sums);
+        const uint32_t *places = places_of(points, d);
+        const int64_t kept = points->kept;
+        multiply_run(differences, tile, points, places, 0, fk_min(RUN, kept), sums);
+        for (int64_t column = RUN; !differences && column < kept; column += RUN)
+            multiply_run(false, tile, points, places, column, fk_min(column + RUN, kept), sums);
         for (int v = 0; v < VECTORS && first + v * REAL_LANES < count; v++) {
             const int64_t point = first + v * REAL_LANES, lanes = fk_min(count - point, REAL_LANES);
             for (int64_t r = 0; r < span.count; r++) {
