@@ -7,7 +7,7 @@
 #include "engine.h"
 
 #define BLOCK_COLUMNS 512 // of every row at a time, so that they stay in cache
-#define TILE_ROWS 8       // and these many in the nearest cache
+#define TILE_ROWS 5       // and these many in the nearest cache
 #define MOST_STRIPES 16
 
 // Each stripe of columns has its own sums, in the lower triangle.
@@ -21,14 +21,14 @@ typedef struct {
 static void measure_stripe(void *context, int64_t stripe, int thread) {
     const pairing *job = context;
     const int64_t n = job->matrix->n, d = job->matrix->d;
-    const int64_t length = fk_round_up(fk_divide_up(d, job->stripes), BLOCK_COLUMNS);
+    const int64_t length = fk_round_up(fk_divide_up(d, job->stripes), FK_PAD);
+    const int64_t end = fk_min(d, (stripe + 1) * length);
     double *sums = job->sums + stripe * n * n;
     double *block = fk_scratch_of(job->scratch, thread);
     memset(sums, 0, (size_t)(8 * n * n));
-    for (int64_t first = stripe * length; first < fk_min(d, (stripe + 1) * length);
-         first += BLOCK_COLUMNS) {
+    for (int64_t first = stripe * length; first < end; first += BLOCK_COLUMNS) {
         const fk_matrix columns =
-            fk_submatrix(job->matrix, 0, n, first, fk_min(BLOCK_COLUMNS, d - first));
+            fk_submatrix(job->matrix, 0, n, first, fk_min(BLOCK_COLUMNS, end - first));
         fk_read_rows(&columns, block);
         const fk_matrix dense = fk_dense_matrix(block, n, columns.d);
         for (int64_t tile = 0; tile < n; tile += TILE_ROWS) {

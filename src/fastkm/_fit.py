@@ -24,7 +24,7 @@ from ._scaling import Scaling
 from ._shards.backends import backend_for
 from ._shards.local import prepare
 from ._shards.protocol import Rows, Run
-from ._solvers.lloyd import Outcome, Step, StoppingRule, lloyd, small_gain
+from ._solvers.lloyd import Outcome, Step, StoppingRule, centers_of, lloyd, small_gain
 from ._solvers.update import Update
 from ._starts import starts
 
@@ -158,7 +158,7 @@ def kmeans_plusplus(
 ) -> Floats:
     """k rows of X as float64 centres, by greedy k-means++ with 2 + ln k candidates a round."""
     rows = _prepare_anywhere(X, metric, sample_weight, n_threads, None, None)
-    return next(starts(rows, inputs.as_k(k, rows.n), "k-means++", 1, seed))
+    return centers_of(next(starts(rows, inputs.as_k(k, rows.n), "k-means++", 1, seed)))
 
 
 def _prepare_anywhere(

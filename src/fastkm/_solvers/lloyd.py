@@ -7,6 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
+
 from .._base.types import EmptyRule, Floats, Labels
 from .._shards.protocol import Rows, Run
 from .update import Update, update_centers
@@ -50,15 +52,21 @@ def small_gain(tol: float) -> StoppingRule:
     return is_met
 
 
+def centers_of(start: Floats | Run) -> Floats:
+    return start if isinstance(start, np.ndarray) else start.centers.copy()
+
+
 def lloyd(
     rows: Rows,
-    centers: Floats,
+    start: Floats | Run,
     max_iter: int,
     rule: StoppingRule,
     empty: EmptyRule = "relocate",
     observe: Observer | None = None,
 ) -> Outcome:
-    run = rows.start(centers)
+    """A run on these rows is carried on as if it had just started at its centres."""
+    run = rows.start(start) if isinstance(start, np.ndarray) else start
+    centers, run.changed = run.centers.copy(), int(run.totals.counts.sum())
     for index in range(max_iter):
         update = update_centers(rows, run, empty)
         stop = observe is not None and observe(index, update, run)

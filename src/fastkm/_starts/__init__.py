@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 from .._base.inputs import as_generator, check_choice
 from .._base.types import Floats, Seed
 from .._engine import as_centers
-from .._shards.protocol import NearRows, Rows
+from .._shards.protocol import NearRows, Rows, Run
 from .auto import auto_start
 from .sample import working_rows
 from .simple import plusplus, random_rows
 
-Start = Callable[[Rows, int, Generator], Floats]
+Start = Callable[[Rows, int, Generator], Floats | Run]
 
 
 def _anywhere(start: Callable[[NearRows, int, Generator], Floats]) -> Start:
@@ -32,7 +32,9 @@ _DRAWN: dict[str, Start] = {
 STARTS = (*_DRAWN, "first")
 
 
-def starts(rows: Rows, k: int, init: str | ArrayLike, n_init: int, seed: Seed) -> Iterator[Floats]:
+def starts(
+    rows: Rows, k: int, init: str | ArrayLike, n_init: int, seed: Seed
+) -> Iterator[Floats | Run]:
     """One that draws nothing comes only once."""
     if not isinstance(init, str):
         centers = as_centers(init, rows.d, "init", rows.cosine)

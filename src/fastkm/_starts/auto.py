@@ -10,9 +10,9 @@ import numpy as np
 from numpy.random import Generator
 
 from .._base.types import Floats
-from .._shards.protocol import NearRows, Rows
+from .._shards.protocol import NearRows, Rows, Run
 from .._solvers.batches import LEAST_GAIN, cool, hartigan
-from .._solvers.lloyd import lloyd, small_gain
+from .._solvers.lloyd import centers_of, lloyd
 from .breath import breathe, cells, clusters_touch
 from .sample import working_rows
 from .swap import reshape
@@ -27,18 +27,21 @@ _CREEP = 2e-5  # a step's gain; where clusters touch, Lloyd has far to go at `fi
 _SMALL_ROWS = 10_000  # up to here, cheap problems run to a fixed point
 
 
-def auto_start(source: Rows, k: int, rng: Generator) -> Floats:
+def auto_start(source: Rows, k: int, rng: Generator) -> Floats | Run:
+    """Centres or, where its last steps were Lloyd's on all the rows, their run."""
     if k == 1:
         return source.take(np.zeros(1, np.int64))
     rows = working_rows(source, k, rng)
     with np.errstate(all="ignore"):  # `fit` reports an inertia that overflows
         if rows.n > min(_FLAT_ROWS, rows.d // 4):
-            return _search(rows, k, source.n, rng)
+            found = _search(rows, k, source.n, rng)
+            return found if rows is source else centers_of(found)
         flat = rows.flattened()
-        return rows.means_of(hartigan(flat, _search(flat, k, source.n, rng), 0).labels, k)
+        centers = centers_of(_search(flat, k, source.n, rng))
+        return rows.means_of(hartigan(flat, centers, 0).labels, k)
 
 
-def _search(rows: NearRows, k: int, all_rows: int, rng: Generator) -> Floats:
+def _search(rows: NearRows, k: int, all_rows: int, rng: Generator) -> Floats | Run:
     centers = rows.take(np.zeros(1, np.int64))
     centers, grown = reshape(rows, centers, k + min(k, _SURPLUS), _HAND_ROWS, 0, rng)
     centers, found = reshape(rows, centers, k, rows.n, grown.noise, rng)
@@ -65,5 +68,6 @@ def _search(rows: NearRows, k: int, all_rows: int, rng: Generator) -> Floats:
     if is_few:
         return hartigan(rows, centers, 0 if to_the_end else LEAST_GAIN).centers
     if to_the_end or touch:
-        return lloyd(rows, centers, 1000, small_gain(0 if to_the_end else _CREEP)).centers
+        least = 0 if to_the_end else _CREEP * found.costs.sum()
+        return lloyd(rows, centers, 1000, lambda update, run: update.gain < least).run
     return centers
