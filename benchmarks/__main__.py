@@ -12,6 +12,7 @@ from . import harness, report
 
 SUITES = [
     "lloyd",
+    "holdout",
     "grid",
     "calls",
     "scaling",

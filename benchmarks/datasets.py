@@ -62,24 +62,36 @@ def mnist_bytes(kind: str = "images-idx3") -> Array:
     return np.concatenate(parts)
 
 
-def _principal_components(count: int) -> Array:
-    centred = load("mnist") - load("mnist").mean(axis=0, dtype=np.float64)
+def _principal_components(name: str, count: int) -> Array:
+    centred = load(name) - load(name).mean(axis=0, dtype=np.float64)
     axes = np.linalg.eigh(centred.T @ centred)[1][:, ::-1]
     return np.asarray(centred @ axes[:, :count], np.float32)
 
 
-def _tokens() -> Array:
+def _embeddings(model: str, tensor: str) -> Array:
     from huggingface_hub import hf_hub_download
     from safetensors import safe_open
 
-    with safe_open(hf_hub_download(TOKEN_MODEL, "model.safetensors"), "numpy") as weights:
-        return np.array(weights.get_tensor("embeddings.word_embeddings.weight")[:100_000])
+    with safe_open(hf_hub_download(model, "model.safetensors"), "numpy") as weights:
+        return np.array(weights.get_tensor(tensor)[:100_000])
 
 
-def _pixels() -> Array:
-    from skimage.data import retina
+def _pixels(photo: str) -> Array:
+    from skimage import data
 
-    return np.asarray(retina().reshape(-1, 3), np.float32)
+    return np.asarray(getattr(data, photo)().reshape(-1, 3), np.float32)
+
+
+def _patches() -> Array:
+    """Random 28 x 28 windows of seven photos, in grey."""
+    from skimage import data
+
+    rng, found = np.random.default_rng(0), []
+    for photo in ("astronaut", "brick", "camera", "chelsea", "coffee", "grass", "rocket"):
+        grey = np.atleast_3d(getattr(data, photo)()).mean(axis=2) / 255
+        windows = np.lib.stride_tricks.sliding_window_view(grey, (28, 28))
+        found.append(windows[tuple(rng.integers(windows.shape[:2], size=(10_000, 2)).T)])
+    return rng.permutation(np.concatenate(found, dtype=np.float32).reshape(-1, 784))
 
 
 def _geo() -> Array:
@@ -91,10 +103,16 @@ def _geo() -> Array:
 BUILDERS: dict[str, Callable[[], Array]] = {
     "mnist": lambda: mnist_bytes() / np.float32(255),
     "mnist-uint8": mnist_bytes,
-    "pca50": lambda: _principal_components(50),
-    "pca16": lambda: _principal_components(16),
-    "tokens": _tokens,
-    "pixels": _pixels,
+    "pca50": lambda: _principal_components("mnist", 50),
+    "pca16": lambda: _principal_components("mnist", 16),
+    "tokens": lambda: _embeddings(TOKEN_MODEL, "embeddings.word_embeddings.weight"),
+    "pixels": lambda: _pixels("retina"),
+    "patches": _patches,
+    "gpt2": lambda: _embeddings("distilbert/distilgpt2", "transformer.wte.weight"),
+    "gpt2-50": lambda: _principal_components("gpt2", 50),
+    "patches-16": lambda: _principal_components("patches", 16),
+    "hubble": lambda: _pixels("hubble_deep_field"),
+    "gpt2-2": lambda: np.asarray(_principal_components("gpt2", 2), np.float64),
     "geo": _geo,
 }
 

@@ -101,8 +101,8 @@ def load(name: str, k: int, steps: int) -> Problem:
     return problem(datasets.load(name), k, steps)
 
 
-def cases() -> Iterator[Case]:
-    for name, k, steps in WORKLOADS:
+def cases(workloads: list[tuple[str, int, int]] = WORKLOADS) -> Iterator[Case]:
+    for name, k, steps in workloads:
         yield Case(
             f"{name}, k = {k}, {steps} steps",
             partial(load, name, k, steps),

@@ -66,16 +66,14 @@ def _case(name: str, load: Callable[[], Any], *calls: Callable[[Array, Array], A
     return Case(name, load, contenders, runs=2 if is_slow else 7, shrink=shrink)
 
 
+def silhouette_case(name: str) -> Case:
+    title, load = f"`silhouette`, 20,000 rows of {name}", partial(_labelled, name, 20_000)
+    return _case(title, load, metrics.silhouette, theirs.silhouette_score)
+
+
 def cases() -> Iterator[Case]:
     yield _case(ALL_MNIST, partial(_labelled, "mnist"), metrics.silhouette)
-    for name in ("mnist", "geo"):
-        load = partial(_labelled, name, 20_000)
-        yield _case(
-            f"`silhouette`, 20,000 rows of {name}",
-            load,
-            metrics.silhouette,
-            theirs.silhouette_score,
-        )
+    yield from map(silhouette_case, ("mnist", "geo"))
     for ours, peer in (
         (metrics.nmi, theirs.normalized_mutual_info_score),
         (metrics.adjusted_rand, theirs.adjusted_rand_score),
