@@ -99,6 +99,7 @@ int fk_default_threads(void);
     X(encoded_centers)                                                                             \
     X(summed_rows) /* added to totals, or moved between them */                                    \
     X(searched_trees)                                                                              \
+    X(skipped_columns) /* of the silhouette's panels */                                            \
     X(regroupings)                                                                                 \
     X(filters_given_up)
 

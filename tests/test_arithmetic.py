@@ -156,3 +156,19 @@ def test_a_stop_by_tol_leaves_no_cluster_empty():
     for _ in range(200):
         X = rng.normal(size=(25, 1)) ** 3
         assert fastkm.fit(X, 9, init=rng.normal(size=(9, 1)), tol=1e6).sizes.all()
+
+
+@pytest.mark.parametrize("d", [30, 90, 300])
+@pytest.mark.parametrize("rank", [3, 300])
+def test_rows_near_the_border_between_two_centres(tiles, d, rank):
+    """Each filter's rounding is larger than the gaps here, so only its margin keeps them right."""
+    rng = np.random.default_rng(d)
+    centers = rng.normal(size=(40, rank)) @ rng.normal(size=(rank, d))
+    centers[20:] = centers[:20] + 0.2 * (centers[20:] - centers[:20])
+    own = rng.integers(20, size=1500)
+    share = 0.5 + rng.normal(size=(1500, 1)) * 10 ** rng.uniform(-7, -1, (1500, 1))
+    X = centers[own] * share + centers[own + 20] * (1 - share)
+    X[::50] *= 30  # beyond the sketches' box
+    nearest = ((X[:, None] - centers) ** 2).sum(axis=2).argmin(axis=1)
+    np.testing.assert_array_equal(fastkm.assign(X, centers)[0], nearest)
+    assert_takes_reference_steps(X, centers, max_iter=3)

@@ -10,6 +10,8 @@ from fastkm._solvers.batches import hartigan, step
 
 from .oracles import clustered
 
+FILTERS = ["float", "short", "screen", "sketch", "box"]
+
 
 def normal(n, d):
     return np.random.default_rng(0).normal(size=(n, d)).astype(np.float32)
@@ -22,7 +24,7 @@ def blobs(n, d, count):
 def counts_of(call, *arguments, **options):
     with _engine.counting() as counts:
         call(*arguments, **options)
-    return counts | {"pairs": counts["float_pairs"] + counts["screen_pairs"] + counts["box_pairs"]}
+    return counts | {"pairs": sum(counts[f"{name}_pairs"] for name in FILTERS)}
 
 
 def steps(X, k, count=20, **options):
@@ -75,6 +77,11 @@ def test_trees_drop_centres_and_credit_whole_boxes(isa):
     np.testing.assert_array_equal(found["summed_rows"], found["changed"])
 
 
+def test_leaves_shrink_where_centres_are_many(isa):
+    found = steps(normal(16_000, 3), 4000, 1)
+    assert found["box_pairs"] < 600 * found["searched_rows"]
+
+
 def test_wide_rows_take_the_screen_everywhere(screen, digits):
     X = np.float32(digits[:1500])
     centers, rows = np.float64(X[:100]), prepare(X)
@@ -89,10 +96,82 @@ def test_wide_rows_take_the_screen_everywhere(screen, digits):
         assert found["refined_pairs"] < found["pairs"] / 20
 
 
-def test_narrow_rows_take_it_with_thousands_of_centres(screen):
-    X = normal(4000, 48)
-    assert counts_of(prepare(X).start, np.float64(X[:3000]))["float_pairs"] == 0
-    assert counts_of(prepare(X).start, np.float64(X[:30]))["screen_pairs"] == 0
+def everywhere(X, k):
+    """The counts of a step, a mini-batch, Hartigan's moves and seeding, each on new rows."""
+    centers = fastkm.fit(X, k, init="first", max_iter=2).centers
+    yield counts_of(prepare(X).start, centers)
+    yield counts_of(step, prepare(X), centers, np.arange(len(X)))
+    yield counts_of(hartigan, prepare(X), centers, 1)
+    yield counts_of(fastkm.kmeans_plusplus, X, k)
+
+
+def test_rows_with_leading_axes_take_sketches_everywhere(screen, digits):
+    for found in everywhere(np.float32(digits), 400):
+        assert found["sketch_pairs"] > 10 * found["screen_pairs"]
+        assert found["lone_pairs"] < found["sketch_pairs"] / 10
+        assert len(digits) <= found["sketched_rows"] < 1.3 * len(digits)
+
+
+def test_one_pass_takes_sketches_only_with_many_centres(screen, digits):
+    X = np.float32(np.tile(digits, (2, 1)))
+    centers = np.float64(X[:2000] + X[2000:4000]) / 2
+    assert counts_of(fastkm.assign, X, centers)["screen_pairs"] == 0
+    assert counts_of(fastkm.assign, X, centers[:64])["sketch_pairs"] == 0
+
+
+def test_bounds_spare_sketches_and_the_screen_spares_float64(screen, digits):
+    found = steps(np.float32(digits), 400, 6)
+    assert found["sketch_pairs"][-1] < 0.6 * 400 * len(digits)
+    assert found["lone_pairs"][-1] < 4 * len(digits)
+    assert found["refined_pairs"][0] < found["changed"][0]  # a clear winner needs none
+
+
+def test_rows_without_leading_axes_are_probed_once_and_left_alone(screen):
+    X = normal(10_000, 784)
+    rows, centers = prepare(X), np.float64(X[:400])
+    first, second = (counts_of(rows.start, centers) for _ in range(2))
+    assert (first["sketched_rows"], second["sketched_rows"]) == (64, 0)
+    assert counts_of(fastkm.kmeans_plusplus, X, 400)["sketch_pairs"] < 400 * len(X) / 10
+
+
+def test_sketches_need_enough_centres_and_memory(screen, digits):
+    X = np.float32(digits)
+    assert not steps(X, 5, 1)["sketch_pairs"].any()
+    assert not steps(X, 400, 1, memory_limit=X.nbytes // 4)["sketch_pairs"].any()
+
+
+def test_sketches_that_stop_paying_are_given_up(screen, digits):
+    X = np.float32(digits)
+    rows, centers = prepare(X), np.float64(X[:400])
+    run = rows.start(centers)
+    centers = centers + 300 * normal(400, 784)  # off the axes, and as far from every row
+    pairs = [counts_of(run.step, centers * (1 + i / 9))["sketch_pairs"] for i in range(3)]
+    assert (pairs[0] > 0, pairs[-1]) == (True, 0)
+
+
+@pytest.fixture
+def shorts(isa):
+    if isa in ("generic", "neon"):
+        pytest.skip("it has no fast 16-bit dot product")
+
+
+def test_narrow_rows_take_the_short_tile_everywhere(shorts):
+    for found in everywhere(blobs(4000, 48, 1), 50):
+        assert found["short_pairs"] > 10 * found["float_pairs"]
+        assert found["refined_pairs"] < found["pairs"] / 20
+
+
+def test_codes_for_one_use_need_many_centres(shorts):
+    X = normal(4000, 20)
+    for call in (prepare(X).start, lambda centers: fastkm.assign(X, centers)):
+        assert counts_of(call, np.float64(X[:1000]))["float_pairs"] == 0
+        assert counts_of(call, np.float64(X[:30]))["short_pairs"] == 0
+
+
+def test_a_weak_short_tile_is_given_up(shorts):
+    X = normal(2000, 48)
+    X[::2] += 30 * normal(1, 48)
+    assert counts_of(prepare(X).start, np.float64(X[:100]))["short_pairs"] == 64 * 100
 
 
 def test_a_weak_screen_is_given_up(screen):
@@ -112,7 +191,7 @@ def test_codes_are_kept_and_bytes_need_none(screen, digits):
     assert counts_of(prepare, np.float32(X))["encoded_rows"] == 1000
     assert not steps(np.float32(X), 20, 2)["encoded_rows"].any()
     assert steps(np.float32(X), 20, 2, memory_limit=0)["encoded_rows"].all()
-    for own in (X, X.view(np.int8)):
+    for own in (X, X.view(np.int8), X[:, 300:330]):
         assert counts_of(prepare, own)["encoded_rows"] == 0
 
 
@@ -170,6 +249,15 @@ def test_the_default_start_reads_a_sample_or_fewer_columns():
     assert counts_of(fastkm.fit, blobs(400_000, 8, 4), 4, max_iter=0)["searched_rows"] < 1_200_000
     found = counts_of(fastkm.fit, normal(40, 3000), 4, max_iter=0)
     assert found["screen_pairs"] <= 40 * 4
+
+
+def test_the_fit_carries_on_the_start_s_last_run():
+    assert counts_of(fastkm.fit, normal(20_000, 6), 5)["summed_rows"] < 1.5 * 20_000
+
+
+def test_the_silhouette_skips_columns_of_zeros(isa, digits, digit_labels):
+    found = counts_of(fastkm.metrics.silhouette, digits[:1000], digit_labels[:1000])
+    assert found["skipped_columns"] > 1000 / 32 * 300
 
 
 def test_stopping_rules_seldom_measure_the_inertia(monkeypatch):

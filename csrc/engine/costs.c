@@ -12,7 +12,7 @@
 #define SKETCH_ROW_CYCLES 60 // packing, for a few groups
 // Pairs that are taken one at a time, in cycles.
 #define CLOSE_ROW_CYCLES 60
-#define REFILTER_COST 2 // of a pair, since its scores are stored and compared
+#define REFILTER_CYCLES 1 // more for a pair whose score is stored and compared
 #define PAIR_CYCLES 30
 #define VECTOR_CYCLES 3 // for a vector of columns or of codes
 #define SCATTER_COST 4  // of a row fetched alone, over one that streams
@@ -54,9 +54,10 @@ double fk_sketching_cost(int64_t rows, int64_t d) {
 }
 
 double fk_tally_cost(const fk_tally *tally, int64_t d, fk_method filter) {
-    const double again = (filter == FK_SKETCHES ? 1 : REFILTER_COST) * (double)tally->refiltered;
+    const double again = (double)tally->refiltered;
     const double vectors = (double)d / fk_cpu()->lanes;
     return tile_cost((double)tally->rows, (double)tally->filtered + again, d, filter) +
+           (filter == FK_SKETCHES ? 0 : again * REFILTER_CYCLES) +
            (double)tally->lone * (PAIR_CYCLES + vectors / 4 * VECTOR_CYCLES) +
            (double)tally->close_rows * (CLOSE_ROW_CYCLES + (double)d * WORD_CYCLES) +
            (double)tally->refined * (PAIR_CYCLES + vectors * VECTOR_CYCLES) +

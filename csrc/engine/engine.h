@@ -101,8 +101,10 @@ int64_t fk_leaf_rows(int64_t tree_rows, int64_t k);
 fk_method fk_first_filter(fk_method method, const fk_matrix *matrix);
 // The same where rows are read once.
 fk_method fk_one_pass_filter(fk_method method, const fk_matrix *matrix, int64_t k);
-// Whether sketches would repay their making over so many passes, if few pairs survived them.
-bool fk_prefers_sketches(fk_method method, const fk_source *source, int64_t k, double passes);
+// Whether sketches would repay their making over so many passes, if they left each row so few
+// pairs.
+bool fk_prefers_sketches(fk_method method, const fk_source *source, int64_t k, int lone_pairs,
+                         double passes);
 // How many planes of 8-bit codes each centre gets.
 int fk_center_planes(int64_t k, int64_t d, fk_method filter);
 
@@ -117,7 +119,8 @@ typedef struct {
 } fk_watch;
 
 #define FK_PROBE_ROWS 64
-#define FK_FIT_PASSES 8 // over all rows; about what a default fit makes, all told
+#define FK_SEARCH_PAIRS 2 // the holder, and one challenger
+#define FK_FIT_PASSES 8   // over all rows; about what a default fit makes, all told
 
 static inline fk_method fk_simpler_filter(fk_method filter) {
     return filter == FK_SKETCHES ? FK_BYTE_SCREEN : FK_FLOAT_TILE;

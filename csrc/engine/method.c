@@ -10,15 +10,14 @@
 #define LEAF_MAX_ROWS 512
 // Codes.
 #define SHORT_MIN_COLUMNS 24 // with fewer, ranking takes most of the tile's time
-#define WIDE_COLUMNS 64      // from here on, VNNI's 8 bits beat 16
-#define VNNI_SPEEDUP 4
+#define WIDE_COLUMNS                                                                               \
+    128 // over the lead of 8 bits on 16: from there on, it repays their close calls
 #define SCREEN_MAX_COLUMNS 65536 // a 32-bit dot product of codes cannot overflow
 #define FEW_CENTERS 12
 #define PROBE_SHARE 16 // of the rows at most, or the probe would cost more than it can save
 // Sketches.
-#define AXES_PASSES 8      // finding them, in projections of the rows that they are fitted to
-#define AXES_SHARE 0.1     // of what may be saved, at most, is staked on that
-#define LEAST_LONE_PAIRS 2 // the holder, and one challenger
+#define AXES_PASSES 8  // finding them, in projections of the rows that they are fitted to
+#define AXES_SHARE 0.1 // of what may be saved, at most, is staked on that
 // Bounds.
 #define WORDS_PER_RANKING 4
 #define GROUP_MIN_WORDS 1000 // per row and group; less is lost in packing and bookkeeping
@@ -57,8 +56,7 @@ fk_method fk_first_filter(fk_method method, const fk_matrix *matrix) {
         return method == FK_SKETCHES && !fits_two_planes(d) ? FK_BYTE_SCREEN : method;
     // Bytes lose nothing as their own codes, and get no wider copy.
     const bool is_own = fk_is_own_code(matrix);
-    if (cpu->screen_speedup > 1 &&
-        d * cpu->screen_speedup * (is_own ? 2 : 1) >= VNNI_SPEEDUP * WIDE_COLUMNS)
+    if (d * (cpu->screen_speedup - cpu->short_speedup) * (is_own ? 2 : 1) >= WIDE_COLUMNS)
         return FK_BYTE_SCREEN;
     return cpu->short_speedup > 1 && d >= SHORT_MIN_COLUMNS && !is_own ? FK_SHORT_TILE
                                                                        : FK_FLOAT_TILE;
@@ -80,9 +78,10 @@ int fk_center_planes(int64_t k, int64_t d, fk_method filter) {
     return filter == FK_SKETCHES || (is_few && fits_two_planes(d)) ? 2 : 1;
 }
 
-bool fk_prefers_sketches(fk_method method, const fk_source *source, int64_t k, double passes) {
+bool fk_prefers_sketches(fk_method method, const fk_source *source, int64_t k, int lone_pairs,
+                         double passes) {
     const int64_t n = source->matrix.n, d = source->matrix.d;
-    const fk_tally at_best = {.rows = n, .filtered = n * k, .lone = n * LEAST_LONE_PAIRS};
+    const fk_tally at_best = {.rows = n, .filtered = n * k, .lone = n * lone_pairs};
     const double saved = passes * (fk_dense_cost(n, k, d, FK_BYTE_SCREEN) -
                                    fk_tally_cost(&at_best, d, FK_SKETCHES)) -
                          (source->sketches ? 0 : fk_sketching_cost(n, d));

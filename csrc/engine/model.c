@@ -52,7 +52,7 @@ static fk_status adapt(fk_method method, const fk_source *source, fk_arena *aren
     fk_method filter = book->filter;
     fk_status status = FK_OK;
     bool too_weak = true;
-    if (fk_prefers_sketches(method, source, k, 1)) {
+    if (fk_prefers_sketches(method, source, k, FK_SEARCH_PAIRS, 1)) {
         status = fk_find_axes(arena, &source->matrix, frame);
         if (status == FK_OK)
             status = fk_probe_sketches(source, book->centers, k, 1, team, &too_weak);

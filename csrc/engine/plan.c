@@ -15,9 +15,9 @@ static fk_status choose_filter(fk_rows *rows, const double *centers, int64_t k, 
     const fk_source *source = &rows->source;
     *filter = rows->filter == FK_FLOAT_TILE ? fk_one_pass_filter(rows->method, &source->matrix, k)
                                             : rows->filter;
-    const bool may_pay = k > RETRY_GROWTH * rows->sketches_lost_at &&
-                         fk_has_room_for_sketches(rows) &&
-                         fk_prefers_sketches(rows->method, source, k, FK_FIT_PASSES);
+    const bool may_pay =
+        k > RETRY_GROWTH * rows->sketches_lost_at && fk_has_room_for_sketches(rows) &&
+        fk_prefers_sketches(rows->method, source, k, FK_SEARCH_PAIRS, FK_FIT_PASSES);
     if (!may_pay && *filter != FK_SKETCHES)
         return FK_OK;
     fk_status status = fk_give_axes(rows);

@@ -259,7 +259,7 @@ static fk_status offer_sketches(seeding *job, int64_t rounds_left) {
     fk_rows *rows = job->rows;
     const fk_method before = job->watch.filter;
     if (before == FK_SKETCHES || !fk_has_room_for_sketches(rows) ||
-        !fk_prefers_sketches(rows->method, &rows->source, job->trials, (double)rounds_left))
+        !fk_prefers_sketches(rows->method, &rows->source, job->trials, 0, (double)rounds_left))
         return FK_OK;
     fk_status status = use_filter(job, FK_SKETCHES);
     if (status == FK_OK)

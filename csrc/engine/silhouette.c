@@ -126,7 +126,8 @@ static void join_stretch(const sweep *s, int64_t index, fk_row_sums *rows) {
 
 static void pack_panel(void *context, int64_t panel, int thread) {
     sweep *s = context;
-    s->pairs->pack(&s->block, panel, fk_scratch_of(s->scratch, thread));
+    fk_count(FK_COUNT_skipped_columns,
+             s->pairs->pack(&s->block, panel, fk_scratch_of(s->scratch, thread)));
 }
 
 // Where most points are zero, the origin is too, so that panels can skip the column. Their squares

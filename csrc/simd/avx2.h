@@ -7,7 +7,7 @@
 #define TILE_CENTERS 4
 #define DOT_BUNDLE 4
 #define DOT_ZERO_POINT 0
-#define SCREEN_SPEEDUP 2
+#define SCREEN_SPEEDUP 3
 #define SHORT_SPEEDUP 2
 
 INLINE vint dot2(vint sum, vint rows, vint centers) {

@@ -7,6 +7,13 @@
 #define LANES 8
 #include "vectors.h"
 
+// With 16 registers, GCC would sooner load a value at each use than spill another.
+#define HAS_FEW_REGISTERS
+INLINE vint in_register(vint v) {
+    __asm__("" : "+x"(v));
+    return v;
+}
+
 INLINE vint load_bytes(const void *from, int64_t count) {
     if (__builtin_constant_p(count) && count == 32)
         return load_vector(from);

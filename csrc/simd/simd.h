@@ -15,6 +15,10 @@ INLINE void store_bytes(void *to, vint v, int64_t count) {
 }
 #endif
 
+#ifndef HAS_FEW_REGISTERS
+INLINE vint in_register(vint v) { return v; }
+#endif
+
 // Where DOT_BUNDLE is above 1, bytes 0 and 1 of a bundle's words share a 16-bit sum, as do bytes 2
 // and 3. The centre codes of either sign that share one must add up to 128 at most.
 #ifndef DOT_BUNDLE

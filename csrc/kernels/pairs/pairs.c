@@ -97,7 +97,7 @@ INLINE void stage_row(fk_element type, const fk_matrix *matrix, int64_t row, con
     tile->squared_norms[index] = (real)sum_double_lanes(squares.low + squares.high);
 }
 
-static void pack(const fk_targets *targets, int64_t panel, void *scratch) {
+static int64_t pack(const fk_targets *targets, int64_t panel, void *scratch) {
     const int64_t d = targets->d;
     const fk_matrix points = fk_dense_matrix(targets->points, targets->count, d);
     row_tile *tile = (row_tile *)((char *)scratch + fk_buffer_bytes(d));
@@ -118,6 +118,7 @@ static void pack(const fk_targets *targets, int64_t panel, void *scratch) {
         kept += !is_zero || d <= NARROW_COLUMNS || column == 0;
     }
     out->kept = kept;
+    return d - kept;
 }
 
 // Sums of squared differences, or of products, over kept columns first..end.

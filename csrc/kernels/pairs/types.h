@@ -17,7 +17,8 @@ typedef struct {
     int panel_points; // `pack` fills one panel of this many
     int64_t (*packed_bytes)(int64_t count, int64_t d);
     int64_t (*scratch_bytes)(int64_t d);
-    void (*pack)(const fk_targets *, int64_t panel, void *scratch);
+    // Returns the columns that it could skip.
+    int64_t (*pack)(const fk_targets *, int64_t panel, void *scratch);
     // Writes span.count x targets.count distances. False if any is not finite.
     bool (*distances)(const fk_matrix *, fk_span, const fk_targets *, void *scratch, void *out);
     // Adds one row of distances to `columns`, and sums each run of it.

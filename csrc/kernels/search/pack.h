@@ -87,7 +87,7 @@ INLINE void find_items(item_table table, const int32_t *positions, const char *i
 static int64_t find_codes(row_reader *reader, const int32_t *positions, int64_t count) {
     const fk_source *source = reader->source;
     const fk_span span = reader->span;
-    const int64_t bytes = reader->code_bytes, run = count == span.count ? count : 1;
+    const int64_t bytes = reader->code_bytes;
     const bool kept = source->coded >= (span.list ? source->matrix.n : span.first + span.count);
     const fk_span order = kept ? span : (fk_span){NULL, 0, span.count};
     reader->codes =
@@ -96,11 +96,16 @@ static int64_t find_codes(row_reader *reader, const int32_t *positions, int64_t 
                                  sizeof(fk_row_terms), order};
     if (reader->filter != FK_SHORT_TILE && fk_is_own_code(&source->matrix))
         reader->codes = rows_of(reader);
-    for (int64_t i = 0; !kept && i < count; i += run)
+    if (kept)
+        return 0;
+    const bool all = 2 * count > span.count; // one call for all is then the faster
+    for (int64_t i = 0; i < (all ? 1 : count); i++) {
+        const int64_t at = all ? 0 : positions[i];
         encode_rows(reader->filter, &source->matrix, source->frame,
-                    fk_subspan(span, positions[i], run), reader->buffer,
-                    reader->spare_codes + positions[i] * bytes, reader->spare_terms + positions[i]);
-    return kept ? 0 : count;
+                    all ? span : fk_subspan(span, at, 1), reader->buffer,
+                    reader->spare_codes + at * bytes, reader->spare_terms + at);
+    }
+    return all ? span.count : count;
 }
 
 // Unless the sketches are kept, it makes all of the call's. Returns how many it made.

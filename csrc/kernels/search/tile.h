@@ -32,10 +32,12 @@ INLINE void add_products(int vectors, int width, const int32_t *packed, int64_t 
                          const panel *rows, vfloat sums[][PANEL_VECTORS]) {
     const int64_t end = fk_min(word + FK_SUM_COLUMNS, words);
     do {
+        vint row[PANEL_VECTORS];
+        UNROLL for (int v = 0; v < vectors; v++) row[v] = in_register(rows->words[word][v]);
         UNROLL for (int c = 0; c < width; c++) {
             const vfloat center = (vfloat)splat_int(packed[c / 4 * 4 * words + 4 * word + c % 4]);
             UNROLL for (int v = 0; v < vectors; v++) {
-                sums[c][v] = vfma((vfloat)rows->words[word][v], center, sums[c][v]);
+                sums[c][v] = vfma((vfloat)row[v], center, sums[c][v]);
             }
         }
     } while (++word < end);
@@ -130,7 +132,7 @@ INLINE void screen_scores(int vectors, int width, const fk_codebook *book, int64
         UNROLL for (int v = 0; v < vectors; v++) dots[c][v] = splat_int(terms[c].first_dot);
     }
     add_dots(vectors, width, packed, stride, words, rows, dots);
-    if (width == 4 && book->planes > 1) {
+    if (width <= 4 && book->planes > 1) {
         UNROLL for (int c = 0; c < width; c++) {
             UNROLL for (int v = 0; v < vectors; v++) dots[c][v] *= FK_PLANE_RATIO;
         }
@@ -181,11 +183,14 @@ INLINE void run_tiles(tile_kind kind, int vectors, const fk_codebook *book, int6
                       int64_t end, const panel *rows, podium *best, vfloat all[][PANEL_VECTORS]) {
     assert(first % 4 == 0 && !book->sketches && (book->screen || book->planes == 1));
     int64_t slot = first;
-    for (; book->planes == 1 && slot + TILE_CENTERS - 4 < end; slot += TILE_CENTERS)
+    for (; TILE_CENTERS > 4 && book->planes == 1 && slot + TILE_CENTERS - 4 < end;
+         slot += TILE_CENTERS)
         run_tile(kind, vectors, TILE_CENTERS, book, slot, rows, best,
                  best ? NULL : all + (slot - first));
-    for (; slot < end; slot += 4)
+    for (; slot + 2 < end; slot += 4)
         run_tile(kind, vectors, 4, book, slot, rows, best, best ? NULL : all + (slot - first));
+    if (slot < end)
+        run_tile(kind, vectors, 2, book, slot, rows, best, best ? NULL : all + (slot - first));
 }
 
 INLINE void rank_as(tile_kind kind, int vectors, const fk_codebook *book, int64_t first,

@@ -149,7 +149,7 @@ static void check_sketches(const bench *b, const fk_frame *frame) {
             head += product * product;
         }
         CHECK(head <= norm);
-        const int reach = b->cpu->screen_speedup == 2 ? 63 : 127;
+        const int reach = b->cpu->screen_speedup == 3 ? 63 : 127;
         CHECK(sketch_bound(frame, sketches + i * FK_SKETCH_BYTES,
                            sketches + i / 2 * FK_SKETCH_BYTES, reach) <= sqrt(apart));
     }

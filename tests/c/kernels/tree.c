@@ -4,8 +4,8 @@
 void check_tree(const bench *b) {
     const int64_t n = b->p->n, d = b->p->d, stride = fk_round_up(n, FK_PAD) + FK_PAD;
     const fk_frame *frame = fk_choose_frame(b->arena, b->matrix, fk_read_element(b->matrix), false);
-    fk_tree tree = {b->all, room(b, stride * (d + 1), 4), stride, room(b, 9, sizeof(fk_node)), 0,
-                    9};
+    fk_tree tree = {b->all, room(b, stride * (d + 1), 4), stride, room(b, 9, sizeof(fk_node)), 0, 9,
+                    64};
     void *scratch = room(b, fk_max(4 * stride, 8 * d * FK_CHUNK_ROWS), 1);
     CALL("build_tree", b->cpu->build_tree(b->matrix, frame, &tree, scratch));
     const int32_t *order = (const int32_t *)(tree.columns + d * stride);
