@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import re
 import sys
 from importlib import import_module
@@ -62,12 +61,12 @@ def main(arguments: list[str] | None = None) -> None:
         harness.work(cases, options.worker[0], Path(options.worker[1]))
         return
 
-    section = "-".join(filter(None, [options.suite, os.environ.get("FASTKM_ISA")]))
-    results = race(options.suite, cases, RAW / section, options.keep_peers)
-    text = suite.report(results, report.DOCS if options.write else RAW)
+    results = race(options.suite, cases, RAW / options.suite, options.keep_peers)
+    table = suite.report(results, report.DOCS if options.write else RAW)
+    text = f"{table}\n\n{report.machine_note()}"
     print(text)
     if options.write:
-        report.write_section(section, text)
+        report.write_section(options.suite, text)
 
 
 if __name__ == "__main__":

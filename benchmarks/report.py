@@ -5,6 +5,8 @@ import statistics
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import fastkm
+
 from .harness import OURS, Results, Timing
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -62,6 +64,11 @@ def time_table(results: Results, score_format: str = "", leads_over: Sequence[st
 def blas_note(results: Results) -> str:
     kernels = {name: t.blas for timings in results.values() for name, t in timings.items()}
     return "BLAS kernels: " + "; ".join(f"{n}: {k}" for n, k in kernels.items() if n != OURS) + "."
+
+
+def machine_note() -> str:
+    facts = fastkm.info()
+    return f"Measured with the `{facts['isa']}` kernels, on {facts['threads']} threads."
 
 
 def write_section(name: str, text: str) -> None:

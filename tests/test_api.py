@@ -101,9 +101,10 @@ def test_plusplus_draws_by_weight():
     np.testing.assert_allclose(np.bincount(np.int_(draws)), [250, 0, 750], rtol=0.2)
 
 
-def test_plusplus_does_not_depend_on_the_filter(tiles):
-    X = clustered(np.random.default_rng(0), 3000, 50)
-    X[::2] += 300  # the filters can no longer tell near rows apart
+@pytest.mark.parametrize("offset", [0, 300])
+def test_plusplus_does_not_depend_on_the_filter(tiles, offset):
+    X = clustered(np.random.default_rng(0), 3000, 50, blobs=1)
+    X[::2] += offset  # at 300, the filters can no longer tell near rows apart
     forced = fastkm.kmeans_plusplus(X, 40)
     fastkm._engine.force_method("auto", 0)
     np.testing.assert_array_equal(forced, fastkm.kmeans_plusplus(X, 40))

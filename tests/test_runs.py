@@ -1,6 +1,7 @@
 """Runs own their state, and each type of element is read in place."""
 
 import tracemalloc
+from importlib.util import find_spec
 
 import dask.array as da
 import ml_dtypes
@@ -51,11 +52,16 @@ def narrow(n, d, kind):
         return (small := (X * 40).clip(-128, 127).astype(np.int8)), np.float32(small)
     small = X.astype(ml_dtypes.bfloat16)
     if kind == "tensor":
-        return pytest.importorskip("torch").tensor(np.float32(small)).bfloat16(), np.float32(small)
+        import torch
+
+        return torch.tensor(np.float32(small)).bfloat16(), np.float32(small)
     return small, np.float32(small)
 
 
-KINDS = pytest.mark.parametrize("kind", ["int8", "bfloat16", "tensor"])
+WITH_TORCH = pytest.mark.skipif(not find_spec("torch"), reason="torch is not installed")
+KINDS = pytest.mark.parametrize(
+    "kind", ["int8", "bfloat16", pytest.param("tensor", marks=WITH_TORCH)]
+)
 
 
 @KINDS
