@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from numbers import Real
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -205,12 +206,14 @@ def fit_prepared(
             callback(Step(index, update.centers.copy(), run.centers.copy(), labels, run.changed))
         )
 
-    with progress_bar(progress, "fit") as advance:
-        runs = (
-            _result(rows, lloyd(rows, start, max_iter, make_rule(tol), empty, observe), precision)
-            for start in starts(rows, k, init, n_init, seed)
+    def finish(start: Floats | Run) -> Clustering:
+        return _result(
+            rows, lloyd(rows, start, max_iter, make_rule(tol), empty, observe), precision
         )
-        return min(runs, key=lambda result: result.inertia)
+
+    with progress_bar(progress, "fit") as advance:
+        # A loop's variable would keep one start's run, and its bounds, while the next is made.
+        return min(map(finish, starts(rows, k, init, n_init, seed)), key=attrgetter("inertia"))
 
 
 def _result(rows: Rows, outcome: Outcome, precision: type) -> Clustering:
