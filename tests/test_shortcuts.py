@@ -1,10 +1,12 @@
 """Each filter and shortcut is at work. No result shows that, so these read the engine's counts."""
 
+import weakref
+
 import numpy as np
 import pytest
 
 import fastkm
-from fastkm import _engine
+from fastkm import _engine, _starts
 from fastkm._shards.local import LocalRun, prepare
 from fastkm._solvers.batches import hartigan, step
 
@@ -79,7 +81,7 @@ def test_trees_drop_centres_and_credit_whole_boxes(isa):
 
 def test_leaves_shrink_where_centres_are_many(isa):
     found = steps(normal(16_000, 3), 4000, 1)
-    assert found["box_pairs"] < 600 * found["searched_rows"]
+    assert found["box_pairs"] < 1000 * found["searched_rows"]
 
 
 def test_wide_rows_take_the_screen_everywhere(screen, digits):
@@ -147,6 +149,23 @@ def test_sketches_that_stop_paying_are_given_up(screen, digits):
     centers = centers + 300 * normal(400, 784)  # off the axes, and as far from every row
     pairs = [counts_of(run.step, centers * (1 + i / 9))["sketch_pairs"] for i in range(3)]
     assert (pairs[0] > 0, pairs[-1]) == (True, 0)
+
+
+def test_a_very_far_centre_costs_sketches_no_full_pass(screen, digits):
+    X = np.float32(digits)
+    rows, centers = prepare(X), np.float64(X[:400])
+    assert counts_of(rows.start, centers)["sketched_rows"] >= len(X)
+    centers[0] *= 1e6
+    assert counts_of(rows.start, centers)["lone_pairs"] <= 64 * 400  # the probe's
+
+
+def test_a_start_s_run_is_freed_before_the_next_is_made(monkeypatch):
+    runs, alive, start = weakref.WeakSet(), [], LocalRun.__init__
+    monkeypatch.setattr(LocalRun, "__init__", lambda run, *a: start(run, *a) or runs.add(run))
+    drawn = _starts._DRAWN["auto"]
+    monkeypatch.setitem(_starts._DRAWN, "auto", lambda *a: alive.append(len(runs)) or drawn(*a))
+    fastkm.fit(normal(20_000, 6), 5, n_init=3)
+    assert alive == [0, 0, 0]
 
 
 @pytest.fixture

@@ -73,7 +73,7 @@ struct fk_rows {
     fk_range value_range, weight_range;
     fk_method method;
     fk_method filter;    // the first; its codes are kept
-    int64_t spare_bytes; // what the codes left of the memory limit
+    int64_t spare_bytes; // what codes and sketches left of the memory limit
     fk_tree *trees;      // planted by the first step that wants them
     int64_t tree_count;
     int64_t sketches_lost_at; // the most centres for which they were tried in vain
@@ -128,7 +128,7 @@ static inline fk_method fk_simpler_filter(fk_method filter) {
 
 // Starting again means putting `restart_rows` through the simpler filter.
 fk_watch fk_watch_filter(fk_method method, const fk_codebook *book, int64_t restart_rows);
-bool fk_prefers_probe(fk_method method, fk_method filter, int64_t rows);
+bool fk_prefers_probe(fk_method method, const fk_codebook *book, int64_t rows);
 // Call after each pass.
 bool fk_gives_up(fk_watch *watch, const fk_tally *tally);
 

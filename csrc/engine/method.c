@@ -10,14 +10,14 @@
 #define LEAF_MAX_ROWS 512
 // Codes.
 #define SHORT_MIN_COLUMNS 24 // with fewer, ranking takes most of the tile's time
-#define WIDE_COLUMNS                                                                               \
-    128 // over the lead of 8 bits on 16: from there on, it repays their close calls
+#define WIDE_COLUMNS 128     // over the lead of 8 bits on 16, which then repays their close calls
 #define SCREEN_MAX_COLUMNS 65536 // a 32-bit dot product of codes cannot overflow
 #define FEW_CENTERS 12
 #define PROBE_SHARE 16 // of the rows at most, or the probe would cost more than it can save
 // Sketches.
-#define AXES_PASSES 8  // finding them, in projections of the rows that they are fitted to
-#define AXES_SHARE 0.1 // of what may be saved, at most, is staked on that
+#define AXES_PASSES 8        // finding them, in projections of the rows that they are fitted to
+#define AXES_SHARE 0.1       // of what may be saved, at most, is staked on that
+#define BLUNT_SKETCH_STEPS 4 // of the grid; rounding alone loses at most that
 // Bounds.
 #define WORDS_PER_RANKING 4
 #define GROUP_MIN_WORDS 1000 // per row and group; less is lost in packing and bookkeeping
@@ -111,9 +111,11 @@ fk_watch fk_watch_filter(fk_method method, const fk_codebook *book, int64_t rest
                           fk_dense_cost(restart_rows, book->k, book->d, fk_simpler_filter(filter))};
 }
 
-bool fk_prefers_probe(fk_method method, fk_method filter, int64_t rows) {
-    return method == FK_AUTO && filter != FK_FLOAT_TILE && filter != FK_SKETCHES &&
-           rows >= PROBE_SHARE * FK_PROBE_ROWS;
+// Sketches have had their own probe, but one very far centre can since have blunted them.
+bool fk_prefers_probe(fk_method method, const fk_codebook *book, int64_t rows) {
+    const bool may_be_weak = book->filter == FK_SKETCHES ? book->sketch_loss > BLUNT_SKETCH_STEPS
+                                                         : book->filter != FK_FLOAT_TILE;
+    return method == FK_AUTO && may_be_weak && rows >= PROBE_SHARE * FK_PROBE_ROWS;
 }
 
 bool fk_gives_up(fk_watch *watch, const fk_tally *tally) {

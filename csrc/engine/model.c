@@ -58,7 +58,8 @@ static fk_status adapt(fk_method method, const fk_source *source, fk_arena *aren
             status = fk_probe_sketches(source, book->centers, k, 1, team, &too_weak);
         filter = too_weak ? filter : FK_SKETCHES;
     }
-    if (status == FK_OK && fk_prefers_probe(method, filter, source->matrix.n)) {
+    if (status == FK_OK && filter == book->filter &&
+        fk_prefers_probe(method, book, source->matrix.n)) {
         status = fk_probe(source, book, 1, team, &too_weak);
         filter = too_weak ? FK_FLOAT_TILE : filter;
     }

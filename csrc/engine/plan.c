@@ -62,7 +62,7 @@ fk_status fk_make_plan(fk_plan *plan, fk_rows *rows, fk_plan_needs needs, const 
     status = needs.has_bounds ? fk_group_centers(book, centers, team) : FK_OK;
     if (status == FK_OK)
         status = fk_encode_centers(book, source->frame, centers, NULL, NULL, team);
-    if (status == FK_OK && fk_prefers_probe(rows->method, filter, needs.count))
+    if (status == FK_OK && fk_prefers_probe(rows->method, book, needs.count))
         status = fk_probe(source, book, 1, team, &plan->is_spent);
     return status == FK_OK && plan->is_spent ? fk_make_plan(plan, rows, needs, centers, team)
                                              : status;
