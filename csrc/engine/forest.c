@@ -11,7 +11,11 @@
 #define NODES_PER_LEAF 8 // room for twice the nodes of a tree with half-full leaves
 #define MOVE_BATCH 256
 
-int64_t fk_forest_bytes(const fk_matrix *matrix) { return matrix->n * (4 * matrix->d + 12); }
+// With the smallest leaves, so that one answer holds for every k.
+int64_t fk_forest_bytes(const fk_matrix *matrix) {
+    const int64_t nodes = NODES_PER_LEAF * matrix->n / fk_leaf_rows(0, 1);
+    return matrix->n * (4 * matrix->d + 12) + nodes * (int64_t)(sizeof(fk_node) + 4);
+}
 
 typedef struct {
     fk_rows *rows;

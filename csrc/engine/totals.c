@@ -4,9 +4,11 @@
 
 #include "engine.h"
 
-// Totals that are larger, and not small beside the rows, are shared under locks, not copied.
-#define PRIVATE_BYTES (512 << 10)
-#define PRIVATE_SHARE 32
+// Each thread gets a copy of totals that are small, or small beside the rows. Others are shared
+// under locks. The copies are outside the memory limit, and so they have a ceiling.
+#define SMALL_BYTES (512 << 10)
+#define COPIES_SHARE 32
+#define COPIES_MAX_BYTES (16 << 20)
 #define TASK_CLUSTERS 8
 #define LINE_VALUES (FK_CACHE_LINE / 8)
 
@@ -57,7 +59,8 @@ void fk_init_accumulator(fk_accumulator *sums, fk_arena *arena, const fk_sum_for
     sums->threads = threads;
     sums->deltas = (fk_scratch){0};
     sums->locks = NULL;
-    if (threads > 1 && bytes > fk_max(PRIVATE_BYTES, 4 * n * format->d / PRIVATE_SHARE / threads))
+    const int64_t room = fk_min(4 * n * format->d / COPIES_SHARE, COPIES_MAX_BYTES);
+    if (threads > 1 && bytes > fk_max(SMALL_BYTES, room / threads))
         sums->locks = fk_allocate_zeros(arena, k, sizeof(fk_lock));
     else if (threads > 1)
         sums->deltas = (fk_scratch){fk_allocate_zeros(arena, threads - 1, (size_t)bytes), bytes};
