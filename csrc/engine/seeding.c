@@ -232,12 +232,7 @@ static fk_status encode_candidates(seeding *job) {
                              job->team);
 }
 
-static fk_status run_round(seeding *job, int64_t *chosen) {
-    const double potential = fk_weighted_sum(job->potentials, NULL, job->blocks);
-    if (potential == 0) {
-        *chosen = job->candidate_rows[job->winner];
-        return FK_OK;
-    }
+static fk_status run_round(seeding *job, double potential, int64_t *chosen) {
     for (int j = 0; j < job->trials; j++)
         set_candidate(job, j, draw_row(job, potential));
     fk_status status = encode_candidates(job);
@@ -301,7 +296,12 @@ fk_status fk_seed(fk_rows *rows, int64_t count, int trials, uint64_t seed, bool 
     if (status == FK_OK)
         status = first ? choose_first(&job, chosen) : each_block(&job, sum_block);
     for (int64_t i = first; status == FK_OK && i < count; i++) {
-        status = run_round(&job, chosen + i);
+        const double potential = fk_weighted_sum(job.potentials, NULL, job.blocks);
+        if (potential == 0) { // every row is a centre already
+            chosen[i] = job.candidate_rows[job.winner];
+            continue;
+        }
+        status = run_round(&job, potential, chosen + i);
         if (status == FK_OK && i >= FIRST_SKETCH_ROUND && __builtin_popcountll((uint64_t)i) == 1)
             status = offer_sketches(&job, count - i - 1);
     }
