@@ -1,9 +1,9 @@
 // The close-call rule: where the filter leaves a row more than one centre, float64 decides.
 //
-// The tile runs again on those rows, now that each has a threshold, and names the survivors.
-// They get a vectorized float64 distance. That adds the same squares as the deciding distance in
-// another order, so each is within a relative d * 2^-53 of the true sum; only two survivors closer
-// than all four errors together need the ordered sum.
+// The tile runs again on those rows, now that each has a threshold, and names the survivors; a
+// search by sketches has them already. They get a vectorized float64 distance. That adds the same
+// squares as the deciding distance in another order, so each is within a relative d * 2^-53 of the
+// true sum; only two survivors closer than all four errors together need the ordered sum.
 #pragma once
 
 #include "chunk.h"

@@ -3,6 +3,7 @@
 // Bounds say which rows want which groups. For each group those rows are compacted, packed and
 // run through the tile, and the results are expanded back: no pair is handled one at a time. A
 // row is settled when its second-lowest lower bound is above its lowest upper bound.
+// With sketches, challenge.h takes over after the bounds.
 #pragma once
 
 #include "challenge.h"
