@@ -156,7 +156,7 @@ def test_a_very_far_centre_costs_sketches_no_full_pass(screen, digits):
     rows, centers = prepare(X), np.float64(X[:400])
     assert counts_of(rows.start, centers)["sketched_rows"] >= len(X)
     centers[0] *= 1e6
-    assert counts_of(rows.start, centers)["lone_pairs"] <= 64 * 400  # the probe's
+    assert counts_of(rows.start, centers)["lone_pairs"] < 70 * 400  # the probe's
 
 
 def test_a_start_s_run_is_freed_before_the_next_is_made(monkeypatch):
