@@ -163,12 +163,20 @@ INLINE void pack_code_block(const char *const rows[LANES], const char *const *ah
     UNROLL for (int i = 0; i < kept; i++) out->words[offset / 4 + i][vector] = block[i] ^ flip;
 }
 
+// A row seldom starts with a cache line, so it may end in one more than its blocks ask for.
+INLINE void prefetch_byte(const char *const items[LANES], int64_t offset) {
+    UNROLL for (int lane = 0; lane < LANES; lane++) __builtin_prefetch(items[lane] + offset);
+}
+
 static void pack_codes(const row_reader *reader, const int32_t *positions, panel *out, int vector) {
     const char *rows[LANES], *ahead[LANES];
+    find_items(reader->terms, positions + PANEL_ROWS, ahead);
+    prefetch_byte(ahead, 0);
     find_items(reader->codes, positions, rows);
     find_items(reader->codes, positions + PANEL_ROWS, ahead);
     out->terms[vector] = gather_terms(reader, positions);
     const int64_t bytes = reader->code_bytes;
+    prefetch_byte(ahead, bytes - 1);
     const int32_t flip = code_flip(reader);
     int64_t offset = 0;
     for (; offset + VECTOR_BYTES <= bytes; offset += VECTOR_BYTES)
@@ -228,6 +236,7 @@ static void pack_floats(const row_reader *reader, const int32_t *positions, pane
     const char *rows[LANES], *ahead[LANES];
     find_items(rows_of(reader), positions, rows);
     find_items(rows_of(reader), positions + PANEL_ROWS, ahead);
+    prefetch_byte(ahead, (matrix->d - 1) * matrix->column_stride);
     for (int lane = 0; fk_is_gathered(matrix) && lane < LANES; lane++)
         rows[lane] = view_row(FK_FLOAT64, matrix, fk_row_at(reader->span, positions[lane]),
                               reader->gathered + lane * matrix->d);
