@@ -18,14 +18,21 @@
 
 #define POLL_SECONDS 0.05
 #define CYCLES_PER_THREAD 20e3 // about four times the cost of waking one
+#define MOST_STRETCHES 64
+
+// Consecutive tasks.
+typedef struct {
+    _Alignas(64) _Atomic int64_t next;
+    int64_t end;
+} stretch;
 
 typedef struct {
     fk_team *team;
     fk_task *run;
     void *context;
-    int64_t tasks, threads;
+    int64_t threads, count;
+    stretch *stretches;
     _Atomic bool stopped;
-    _Alignas(64) _Atomic int64_t next;
 } loop;
 
 static bool interrupted(fk_team *team) {
@@ -42,16 +49,15 @@ static bool interrupted(fk_team *team) {
     return team->interrupted();
 }
 
-// Takes runs of tasks, shorter toward the end: neighbours stream well, and all finish together.
+// A thread takes its own stretch, whose rows are in its caches from the last pass, and then helps
+// with the others.
 static void work(loop *shared, int thread, bool is_caller) {
-    for (;;) {
-        const int64_t left = shared->tasks - atomic_load(&shared->next);
-        const int64_t share = fk_clamp(left / (4 * shared->threads), 1, 8);
-        const int64_t first = atomic_fetch_add(&shared->next, share);
-        for (int64_t task = first; task < first + share; task++) {
-            if (task >= shared->tasks || atomic_load(&shared->stopped))
-                return;
-            shared->run(shared->context, task, thread);
+    for (int64_t turn = 0; turn < shared->count; turn++) {
+        stretch *tasks = shared->stretches + (thread + turn) % shared->count;
+        while (atomic_load(&tasks->next) < tasks->end && !atomic_load(&shared->stopped)) {
+            const int64_t task = atomic_fetch_add(&tasks->next, 1);
+            if (task < tasks->end)
+                shared->run(shared->context, task, thread);
             if (is_caller && interrupted(shared->team))
                 atomic_store(&shared->stopped, true);
         }
@@ -119,7 +125,13 @@ int fk_default_threads(void) { return omp_get_max_threads(); }
 #endif
 
 fk_status fk_parallel(fk_team *team, int threads, int64_t tasks, fk_task *run, void *context) {
-    loop shared = {team, run, context, tasks, fk_clamp(tasks, 1, threads), false, 0};
+    stretch stretches[MOST_STRETCHES];
+    threads = (int)fk_clamp(tasks, 1, threads);
+    loop shared = {team, run, context, threads, fk_min(threads, MOST_STRETCHES), stretches, false};
+    for (int64_t i = 0; i < shared.count; i++) {
+        atomic_init(&stretches[i].next, tasks * i / shared.count);
+        stretches[i].end = tasks * (i + 1) / shared.count;
+    }
     if (shared.threads == 1)
         work(&shared, 0, true);
     else
