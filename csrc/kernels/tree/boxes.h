@@ -11,6 +11,7 @@
 #include "tree.h"
 
 #define RELATIVE 0x1p-20f
+#define ROWS_AHEAD 256
 
 // Consecutive entries of the stack of candidate centres.
 typedef struct {
@@ -130,7 +131,10 @@ INLINE void relabel(int64_t d, const descent *s, int64_t position, uint32_t lane
     fk_box_search *search = s->search;
     const vint old = load_vector(search->sorted_labels + position);
     const uint32_t changed = lanes & ~mask_equal(labels, old);
-    store_vector(search->sorted_labels + position, choose(lanes, labels, old));
+    // Most vectors do not change, and their cache lines then need not be written back.
+    vint unused;
+    store_vector(changed ? (void *)(search->sorted_labels + position) : &unused,
+                 choose(lanes, labels, old));
     const vint rows = load_vector(column_of(s->tree, d) + position);
     store_vector(search->moved_position + search->moved, compress(changed, rows));
     store_vector(search->moved_to + search->moved, compress(changed, labels));
@@ -147,6 +151,10 @@ INLINE void search_leaf(int64_t d, descent *s, const fk_node *node, shortlist li
         UNROLL for (int64_t column = 0; column < d; column++) {
             x[column] = (vfloat)load_vector(column_of(s->tree, column) + at);
         }
+        UNROLL for (int64_t column = 0; column <= d; column++) {
+            __builtin_prefetch(column_of(s->tree, column) + at + ROWS_AHEAD);
+        }
+        __builtin_prefetch(s->search->sorted_labels + at + ROWS_AHEAD);
         for (int64_t entry = list.first; entry < list.first + list.count; entry++) {
             vfloat squared = {0};
             UNROLL for (int64_t column = 0; column < d; column++) {
