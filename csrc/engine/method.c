@@ -17,6 +17,7 @@
 // Sketches.
 #define AXES_PASSES 8        // finding them, in projections of the rows that they are fitted to
 #define AXES_SHARE 0.1       // of what may be saved, at most, is staked on that
+#define LATER_FEWER_PAIRS 2  // than a probe finds, at least, once centres settle or multiply
 #define BLUNT_SKETCH_STEPS 4 // of the grid; rounding alone loses at most that
 // Bounds.
 #define WORDS_PER_RANKING 4
@@ -96,6 +97,8 @@ static double excess_of(const fk_watch *watch, const fk_tally *tally) {
     const fk_tally simpler = {.rows = tally->rows, .filtered = tally->filtered};
     if (watch->filter == FK_SKETCHES) // the screen would have as many close calls, or more
         own.close_rows = own.refined = own.scattered = 0;
+    if (watch->passes > 1)
+        own.lone /= LATER_FEWER_PAIRS;
     return fk_tally_cost(&own, watch->d, watch->filter) +
            fk_sketching_cost(tally->sketched, watch->d) / watch->passes -
            fk_tally_cost(&simpler, watch->d, fk_simpler_filter(watch->filter));

@@ -264,9 +264,10 @@ static fk_status offer_sketches(seeding *job, int64_t rounds_left) {
     filter_block(job, job->blocks / 2, 0);
     find_contenders(job);
     const fk_tally tally = tally_round(job);
-    job->watch.passes = (double)rounds_left;
-    return fk_gives_up(&job->watch, &tally) ? use_filter(job, before)
-                                            : fk_keep_sketches(rows, job->team);
+    fk_watch probe = job->watch;
+    probe.passes = (double)rounds_left;
+    return fk_gives_up(&probe, &tally) ? use_filter(job, before)
+                                       : fk_keep_sketches(rows, job->team);
 }
 
 static fk_status choose_first(seeding *job, int64_t *chosen) {
