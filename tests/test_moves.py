@@ -120,3 +120,11 @@ def test_flattened_rows_keep_their_distances(outlier):
     X[0] *= outlier
     X[7] = X[8]
     np.testing.assert_allclose(pdist(_engine.flatten(X, False, 2)), pdist(X), 1e-9)
+
+
+@pytest.mark.parametrize("d", [1027, 1029, 2048])
+def test_flattened_rows_have_the_same_bits_on_every_instruction_set(isa, d):
+    X = np.random.default_rng(d).normal(size=(23, d))
+    flat = _engine.flatten(X, False, 2)
+    _engine.select_isa("generic")
+    assert flat.tobytes() == _engine.flatten(X, False, 1).tobytes()

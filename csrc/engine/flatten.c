@@ -6,8 +6,7 @@
 
 #include "engine.h"
 
-#define BLOCK_COLUMNS 512 // of every row at a time, so that they stay in cache
-#define TILE_ROWS 5       // and these many in the nearest cache
+#define BLOCK_COLUMNS 256 // of every row at a time, so that they stay in cache
 #define MOST_STRIPES 16
 
 // Each stripe of columns has its own sums, in the lower triangle.
@@ -30,16 +29,7 @@ static void measure_stripe(void *context, int64_t stripe, int thread) {
         const fk_matrix columns =
             fk_submatrix(job->matrix, 0, n, first, fk_min(BLOCK_COLUMNS, end - first));
         fk_read_rows(&columns, block);
-        const fk_matrix dense = fk_dense_matrix(block, n, columns.d);
-        for (int64_t tile = 0; tile < n; tile += TILE_ROWS) {
-            for (int64_t i = tile + 1; i < n; i++) {
-                const fk_span span = {NULL, tile, fk_min(TILE_ROWS, i - tile)};
-                double squared[TILE_ROWS];
-                fk_cpu()->distances(&dense, span, block + i * dense.d, NULL, NULL, squared);
-                for (int64_t j = 0; j < span.count; j++)
-                    sums[i * n + tile + j] += squared[j];
-            }
-        }
+        fk_cpu()->add_all_pairs(block, n, columns.d, sums);
     }
 }
 

@@ -1,6 +1,7 @@
 // One instruction set's kernels. CMake compiles this file once for each, with FK_ISA as its name.
 #include "dither.h"
 #include "kernels.h"
+#include "kernels/rows/all_pairs.h"
 #include "kernels/search/search.h"
 #include "kernels/search/transfer.h"
 #include "kernels/search/trial.h"
@@ -26,6 +27,7 @@ const fk_kernels FK_FOR_ISA(fk_kernels) = {
     .scan = scan,
     .distances = distances,
     .deciding_distance = deciding_distance,
+    .add_all_pairs = add_all_pairs,
     .encode_rows = encode_rows,
     .encode_center = encode_center,
     .project = project,

@@ -1,4 +1,6 @@
 // Reading rows, and distances in float64.
+#include <string.h>
+
 #include "checker.h"
 
 void check_rows(const bench *b) {
@@ -22,6 +24,17 @@ void check_rows(const bench *b) {
     CALL("distances", b->cpu->distances(b->matrix, span, b->centers, labels, b->buffer, distances));
     for (int64_t i = 0; i < span.count; i++)
         CHECK(is_close(distances[i], gap(b, span.list[i], labels[i]), 1e-11));
+
+    const int64_t few = fk_min(p->n, 11);
+    double *pairs = room(b, few * few, 8);
+    CALL("add_all_pairs", (memset(pairs, 0, (size_t)(8 * few * few)),
+                           b->cpu->add_all_pairs(p->values, few, p->d, pairs)));
+    for (int64_t i = 0; i < few; i++) {
+        for (int64_t j = 0; j < few; j++) {
+            const double expected = j < i ? squared(row_of(b, i), row_of(b, j), p->d) : 0;
+            CHECK(is_close(pairs[i * few + j], expected, 1e-11));
+        }
+    }
 
     double deciding = 0;
     CALL("deciding_distance",
