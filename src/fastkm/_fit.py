@@ -217,11 +217,11 @@ def fit_prepared(
 
 
 def _result(rows: Rows, outcome: Outcome, precision: type) -> Clustering:
-    run, centers, n_iter, converged = outcome
+    run, n_iter, converged = outcome
     if precision is not np.float64:  # labels must be nearest to the centres as they are returned
-        run.step(centers := centers.astype(precision).astype(np.float64))
+        run.step(run.centers.astype(precision).astype(np.float64))
     inertia = run.inertia() / (2 if rows.cosine else 1)
     if inertia == math.inf:
         raise ValueError("the inertia overflows float64; scale X or the weights down")
     metric: Metric = "cosine" if rows.cosine else "euclidean"
-    return Clustering(centers, run.labels(), inertia, run.sizes(), n_iter, converged, metric)
+    return Clustering(run.centers, run.labels(), inertia, run.sizes(), n_iter, converged, metric)

@@ -26,8 +26,7 @@ class Step:
 
 
 class Outcome(NamedTuple):
-    run: Run  # at these centres
-    centers: Floats
+    run: Run
     n_iter: int
     converged: bool
 
@@ -66,22 +65,22 @@ def lloyd(
 ) -> Outcome:
     """A run on these rows is carried on as if it had just started at its centres."""
     run = rows.start(start) if isinstance(start, np.ndarray) else start
-    centers, run.changed = run.centers.copy(), int(run.totals.counts.sum())
-    for index in range(max_iter):
+    run.changed = int(run.totals.counts.sum())
+    n_iter, converged, stop = 0, False, False
+    while n_iter < max_iter and not (converged or stop):
         update = update_centers(rows, run, empty)
-        stop = observe is not None and observe(index, update, run)
-        if not run.changed and not update.relocated:
-            return Outcome(run, centers, index + 1, True)
-        centers = update.centers
-        if update.renumber is None:
-            run.step(centers)
-        else:
-            run = run.renumbered(centers, update.renumber)
-        converged = (
-            not update.relocated
-            and rule(update, run)
-            and (empty == "keep" or bool(run.totals.counts.all()))
-        )
-        if converged or stop:
-            return Outcome(run, centers, index + 1, converged)
-    return Outcome(run, centers, max_iter, not run.changed)
+        stop = observe is not None and observe(n_iter, update, run)
+        converged = not run.changed and not update.relocated
+        if not converged:
+            if update.renumber is None:
+                run.step(update.centers)
+            else:
+                run = run.renumbered(update.centers, update.renumber)
+            converged = (
+                not update.relocated
+                and rule(update, run)
+                and (empty == "keep" or bool(run.totals.counts.all()))
+            )
+        n_iter += 1
+        del update  # or its centres would stay beside the next ones
+    return Outcome(run, n_iter, converged or not (stop or run.changed))
