@@ -1,4 +1,4 @@
-"""A second real data set for each regime, on which nothing is tuned."""
+"""A second real data set for each regime."""
 
 from collections.abc import Iterator
 from functools import partial
