@@ -1,48 +1,41 @@
-"""Compiles each launch of a step for sm_90 in place of running it, which needs no GPU."""
+"""Compiles each launch as the JIT would, in place of running it, which needs no GPU."""
+
+import sys
+from types import SimpleNamespace
 
 import numpy as np
 import torch
 import triton
 from triton.backends.compiler import GPUTarget
-from triton.compiler import ASTSource
 
-from fastkm._shards.gpu import matrix, rows
+from fastkm._shards.gpu import launch, matrix, rows
 
-POINTERS = {
-    torch.float64: "*fp64",
-    torch.float32: "*fp32",
-    torch.float16: "*fp16",
-    torch.bfloat16: "*bf16",
-    torch.uint8: "*u8",
-    torch.int32: "*i32",
-    torch.int64: "*i64",
-}
+triton.runtime.driver.set_active(
+    SimpleNamespace(
+        get_current_target=lambda: GPUTarget("cuda", int(sys.argv[1]), 32),
+        get_current_device=lambda: 0,
+        get_current_stream=lambda device: 0,
+    )
+)
 
 
-def type_of(value):
-    if isinstance(value, tuple):
-        return tuple(map(type_of, value))
-    if torch.is_tensor(value):
-        return POINTERS[value.dtype]
-    return "fp32" if isinstance(value, float) else "i32"
+def compile_launch(self):
+    compiled = self._kernel.warmup(*self._arguments, grid=self._grid, **self._options)
+    assert "fma.rn.f64" not in compiled.asm["ptx"]
+    assert ("mma" in compiled.asm["ptx"]) == (compiled.name == "screen")
+    assert compiled.metadata.shared <= 99 << 10, (self._options, compiled.metadata.shared)
+    print(compiled.name)
 
 
-def compile_launch(kernel, programs, *arguments, **constants):
-    given = dict(zip(kernel.arg_names, arguments, strict=False))
-    constants |= {name: None for name, value in given.items() if value is None}
-    types = {n: "constexpr" if n in constants else type_of(given[n]) for n in kernel.arg_names}
-    source, options = ASTSource(kernel, types, constants), {"enable_fp_fusion": False}
-    ptx = triton.compile(source, GPUTarget("cuda", 90, 32), options).asm["ptx"]
-    assert "fma.rn.f64" not in ptx
-    assert ("mma" in ptx) == (kernel.__name__ in ("screen", "decide"))
-    print(kernel.__name__)
-
-
-matrix.launch = rows.launch = compile_launch
+launch.Launch.__call__ = compile_launch
 matrix.DeviceMatrix.empty = lambda self, shape, dtype: torch.ones(shape, dtype=dtype)
-for dtype, d, k, weights, unit in [
-    (torch.float32, 784, 256, None, False),
+for dtype, d, k, weights, cosine in [
+    (torch.float32, 784, 300, None, False),
+    (torch.float64, 128, 300, None, False),
+    (torch.uint8, 200, 100, None, False),
+    (torch.float16, 1, 1, None, False),
     (torch.bfloat16, 3, 10, np.full(300, 0.3), True),
 ]:
-    there = rows.GpuRows(torch.ones(300, d, dtype=dtype), weights, unit, 1, None, False)
+    there = rows.GpuRows(torch.ones(300, d, dtype=dtype), weights, cosine, 1, None, False)
     there.start(np.ones((k, d))).inertia()
+rows._nearest(there.there, np.ones((k, d)))

@@ -12,13 +12,14 @@ import pytest
 
 import fastkm
 
-from .oracles import DTYPES, assert_exact, assert_takes_reference_steps, clustered
+from .oracles import DTYPES, assert_takes_reference_steps, clustered, deciding_distances
 
 torch = pytest.importorskip("torch")
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 if DEVICE == "cpu":
     os.environ["TRITON_INTERPRET"] = "1"
 pytest.importorskip("triton")
+HARD_ROWS = 2000 if DEVICE == "cuda" else 8  # the interpreter is slow
 
 # The interpreter is NumPy, which warns where a GPU would silently overflow.
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::DeprecationWarning")
@@ -48,13 +49,60 @@ def test_weights_and_empty_clusters(empty, metric):
     np.testing.assert_allclose(result.centers, on_cpu.centers, rtol=1e-13 * (metric == "cosine"))
 
 
-@pytest.mark.parametrize("d", [2, 40])
-def test_rows_on_the_boundary(d):
+def assert_nearest(X, centers):
+    labels = fastkm.assign(X, centers, device="cuda")[0]
+    np.testing.assert_array_equal(labels, deciding_distances(X, centers).argmin(axis=1))
+
+
+@pytest.mark.parametrize(("d", "k"), [(2, 12), (40, 12), (40, 600), (200, 300)])
+def test_rows_between_several_centres(d, k):
     rng = np.random.default_rng(d)
-    centers = rng.normal(size=(12, d))
-    a, b = centers[rng.integers(12, size=(2, 150))]
-    X = (a + b) / 2 + (a - b) * rng.normal(size=(150, 1)) * 10.0 ** rng.uniform(-18, -2, (150, 1))
-    assert_exact(gpu_fit(X, 12, init=centers, max_iter=0), X)
+    centers, n = rng.normal(size=(k, d)), HARD_ROWS
+    centers /= np.linalg.norm(centers, axis=1, keepdims=True)
+    rows = []
+    for count in range(2, min(d, 4) + 1):  # the point of their span that is as far from each
+        corners = centers[rng.random((n, k)).argsort(axis=1)[:, :count]]
+        shares = np.linalg.solve(corners @ corners.swapaxes(1, 2), np.ones((n, count, 1)))
+        rows.append((shares * corners).sum(axis=1) / shares.sum(axis=1))
+    X = np.concatenate(rows)
+    assert_nearest(X + rng.normal(size=X.shape) * 10 ** rng.uniform(-18, -2, (len(X), 1)), centers)
+
+
+@pytest.mark.parametrize("copies", [2, 3])
+def test_the_first_of_equal_centres_wins(copies):
+    rng = np.random.default_rng(copies)
+    centers = rng.normal(size=(150, 3)) * rng.lognormal(size=(150, 1))
+    X = rng.normal(size=(HARD_ROWS, 3))
+    assert_nearest(X, rng.permutation(np.tile(centers, (copies, 1))))
+
+
+def test_rows_and_centres_of_every_size():
+    rng = np.random.default_rng(0)
+    far = rng.normal(size=(2, 40, 2)) * 10 ** rng.uniform(0, 25, (2, 40, 1))
+    X = np.concatenate([rng.normal(size=(100, 2)), far[0]])
+    assert_nearest(X, np.concatenate([X[:3], far[1]]))
+    assert_nearest(X, far[1] * 1e14)
+
+
+def queued_share(X, centers, monkeypatch):
+    from fastkm._shards.gpu import launch
+
+    call, queued = launch.Launch.__call__, []
+
+    def counting(self):
+        call(self)
+        if self._kernel.__name__ == "screen":
+            queued.append(int(self._arguments[-1][0]))
+
+    monkeypatch.setattr(launch.Launch, "__call__", counting)
+    assert_nearest(X, centers)
+    return queued[0] / len(X)
+
+
+@pytest.mark.parametrize(("k", "far"), [(10, -1e12), (10, 1e37), (300, 1e12)])
+def test_the_screen_settles_most_rows_beside_a_far_centre(k, far, monkeypatch):
+    X = clustered(np.random.default_rng(k), 600, 20) + 1e6
+    assert queued_share(X[k:], np.vstack([X[:k], np.full(20, far)]), monkeypatch) < 0.1
 
 
 def test_hard_arithmetic(blobs):
@@ -106,6 +154,14 @@ def test_the_start_draws_the_cpus_sample():
     np.testing.assert_array_equal(*drawn)
 
 
+def test_pytorch_may_insist_on_determinism(blobs):
+    torch.use_deterministic_algorithms(True)
+    try:
+        assert_reference_steps(blobs[::15], blobs[::300])
+    finally:
+        torch.use_deterministic_algorithms(False)
+
+
 def test_errors(blobs, monkeypatch):
     blobs[100, 1] = np.nan
     with pytest.raises(ValueError, match="NaN at row 100, column 1"):
@@ -123,11 +179,13 @@ def test_errors(blobs, monkeypatch):
         gpu_fit(blobs[:50], 3)
 
 
-def test_the_kernels_compile_for_an_h100(tmp_path):
+@pytest.mark.parametrize("capability", ["86", "90"], ids=["ampere", "hopper"])
+def test_the_kernels_compile_and_fit_in_shared_memory(capability, tmp_path):
     environment = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
     script = os.path.join(os.path.dirname(__file__), "compile_gpu_kernels.py")
-    done = subprocess.run([sys.executable, script], env=environment, capture_output=True, text=True)
-    assert set(done.stdout.split()) == {"encode", "screen", "decide", "move", "measure"}, (
-        done.stderr
+    done = subprocess.run(
+        [sys.executable, script, capability], env=environment, capture_output=True, text=True
     )
+    expected = {"encode_rows", "encode_centers", "screen", "settle", "measure"}
+    assert set(done.stdout.split()) == expected, done.stderr
     assert done.returncode == 0, done.stderr

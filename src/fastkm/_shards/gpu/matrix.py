@@ -1,34 +1,31 @@
-"""Rows on a GPU, prepared once, and the launches that find their nearest centres."""
+"""Rows on a GPU, checked and rounded once."""
 
 from __future__ import annotations
 
 import math
 from typing import Any
 
-import numpy as np
 import torch
-import triton
 
 from ... import _engine
 from ..._base.elements import to_numpy
 from ..._base.inputs import bad_value_error
-from ..._base.types import MAX_VALUE, Floats, Range
+from ..._base.types import MAX_VALUE, Range
 from . import kernels
+from .launch import Launch, block, power_of_two, round_up
 
 FRACTION_BITS = {getattr(torch, name): bits for name, bits in _engine.FRACTION_BITS.items()}
-_ROWS, _CLOSE_ROWS, _DECIDING_PROGRAMS = 64, 16, 1024
-_BLOCK_VALUES = 1 << 24
-
-
-def launch(kernel: Any, programs: int, *arguments: Any, **constants: Any) -> None:
-    kernel[(programs,)](*arguments, **constants, enable_fp_fusion=False)
+TILE_ROWS = 128
+BLOCK_VALUES = 1024  # in float64, for a program of four warps
+_FRAME_ROWS = 256
+_SLAB_VALUES = 1 << 24  # in PyTorch's temporaries
 
 
 def _direction_factors(data: Any) -> tuple[Any, Any]:
     """What the CPU engine divides and multiplies each row by, summed in its order."""
     tops, inverses = [], []
-    for block in data.split(1 + _BLOCK_VALUES // data.shape[1]):
-        rows = block.double()
+    for slab in data.split(1 + _SLAB_VALUES // data.shape[1]):
+        rows = slab.double()
         tops.append(rows.abs().amax(dim=1))
         rows = torch.nn.functional.pad(rows / tops[-1][:, None], (0, -rows.shape[1] % 16))
         parts: Any = sum(part * part for part in rows.split(16, dim=1))
@@ -38,38 +35,35 @@ def _direction_factors(data: Any) -> tuple[Any, Any]:
     return torch.cat(tops), torch.cat(inverses)
 
 
-def _choose_frame(sample: Floats) -> tuple[Floats, float]:
-    """The origin and scale as one array, and the absolute margin for underflow."""
-    sample = np.nan_to_num(sample, posinf=0, neginf=0).clip(-MAX_VALUE, MAX_VALUE)
-    origin = np.median(sample, axis=0)
-    spreads = np.abs(sample - origin).max(axis=1)
-    typical = np.median(spreads) or spreads.max() or 1.0
-    scale = 2.0 ** np.clip(6 - math.frexp(typical)[1], -500, 500)  # well inside float16's range
-    return np.append(origin, scale), 2.0**-60 + len(origin) * (2.0**-537 * scale) ** 2
+def _choose_frame(sample: Any) -> Any:
+    """The origin, and then a scale that puts a typical row well inside float16's range."""
+    origin = sample.sort(dim=0).values[len(sample) // 2]  # `median` has no deterministic CUDA form
+    spreads = (sample - origin).abs().amax(dim=1)
+    typical = torch.where(spreads > 0, spreads, math.nan).nanmedian().nan_to_num(1.0)
+    exponent = (5 - typical.log2().floor()).clamp(-500, 500)
+    return torch.cat([origin, exponent.exp2()[None]])
 
 
 class DeviceMatrix:
     def __init__(self, data: Any, cosine: bool) -> None:
         self.data, self.cosine, (self.n, self.d) = data, cosine, data.shape
-        self.columns = min(64, max(16, triton.next_power_of_2(self.d)))
-        self.width = triton.cdiv(self.d, self.columns) * self.columns
+        self.columns = power_of_two(self.d, 16, 128) if self.d <= 128 else 64
+        self.width = round_up(self.d, self.columns)
         factors = _direction_factors(data) if cosine else (data, data)
         self.matrix = data, *data.stride(), *factors
-        sample = _engine.read_rows(to_numpy(data[:: 1 + self.n // 256]), cosine)
-        frame, self._floor = _choose_frame(sample)
-        self._frame = self.upload(frame)
-        self._coded, extremes = self._encode(self.matrix, self.n, cosine)
-        self._largest, self._smallest = extremes[:, 0].max().item(), extremes[:, 1].min().item()
-        if not self._largest <= MAX_VALUE:
-            first = _ROWS * int((extremes[:, 0] > MAX_VALUE).nonzero()[0])
-            raise bad_value_error(to_numpy(data[first : first + _ROWS]), "X", cosine, first)
-        self._thresholds, self._queue = (
-            self.empty(self.n, torch.float32),
-            self.empty(self.n, torch.int64),
-        )
+        sampled = slice(None, None, 1 + self.n // _FRAME_ROWS)
+        sample = data[sampled].double()
+        if cosine:
+            sample = sample / factors[0][sampled, None] * factors[1][sampled, None]
+        self.frame = _choose_frame(sample)
+        self._encode()
 
     def empty(self, shape: Any, dtype: Any) -> Any:
         return torch.empty(shape, dtype=dtype, device=self.data.device)
+
+    def pinned(self, shape: Any) -> Any:
+        """Float64 on the host, which the device can copy to and from without waiting."""
+        return torch.empty(shape, dtype=torch.float64, device="cpu", pin_memory=self.data.is_cuda)
 
     def upload(self, array: Any) -> Any:
         return torch.tensor(array, device=self.data.device)
@@ -81,39 +75,27 @@ class DeviceMatrix:
         exponent = math.frexp(self._smallest)[1] - 1 - FRACTION_BITS[dtype]
         return self._largest, math.ldexp(1, max(exponent, -1074))
 
-    def _encode(self, matrix: tuple[Any, ...], n: int, cosine: bool) -> tuple[tuple[Any, Any], Any]:
-        programs = triton.cdiv(n, _ROWS)
-        coded = self.empty((n, self.width), torch.float16), self.empty((n, 2), torch.float32)
-        extremes = self.empty((programs, 2), torch.float64)
-        sizes = {"D": self.d, "WIDTH": self.width, "COSINE": cosine, "ROWS": _ROWS, "COLUMNS": 16}
-        launch(kernels.encode, programs, matrix, n, self._frame, *coded, extremes, **sizes)
-        return coded, extremes
-
-    def nearest(self, centers: Any) -> Any:
-        """Exact labels. Nothing here waits for the device."""
-        k, labels = len(centers), self.empty(self.n, torch.int32)
-        book, _ = self._encode((centers, self.d, 1, centers, centers), k, False)
-        close = (
-            self._floor,
-            labels,
-            self._thresholds,
-            self._queue,
-            self.empty(1, torch.int64).zero_(),
+    def _encode(self) -> None:
+        slots, shape = round_up(self.n, TILE_ROWS), block(self.width, 128, BLOCK_VALUES)
+        programs = slots // shape["ROWS"]
+        self.coded = (
+            self.empty((slots, self.width), torch.float16),
+            self.empty(slots, torch.float32),
         )
-        tile = min(64, max(16, triton.next_power_of_2(k)))
-        sizes = {"WIDTH": self.width, "CENTERS": tile, "COLUMNS": self.columns}
-        programs = triton.cdiv(self.n, _ROWS)
-        launch(kernels.screen, programs, self._coded, self.n, book, k, *close, ROWS=_ROWS, **sizes)
-        sizes |= {"D": self.d, "COSINE": self.cosine, "ROWS": _CLOSE_ROWS}
-        programs = min(triton.cdiv(self.n, _CLOSE_ROWS), _DECIDING_PROGRAMS)
-        launch(
-            kernels.decide, programs, self.matrix, self._coded, book, centers, k, *close, **sizes
-        )
-        return labels
+        extremes = self.empty((2, programs), torch.float64)
+        arguments = self.matrix, self.n, self.frame, self.coded, extremes
+        sizes = {"D": self.d, "WIDTH": self.width, "COSINE": self.cosine, **shape}
+        Launch(kernels.encode_rows, programs, *arguments, **sizes)()
+        largest, minus_smallest = extremes.amax(dim=1).tolist()
+        self._largest, self._smallest = largest, -minus_smallest
+        if not largest <= MAX_VALUE:
+            first = shape["ROWS"] * int((extremes[0] > MAX_VALUE).nonzero()[0])
+            rows = to_numpy(self.data[first : first + shape["ROWS"]])
+            raise bad_value_error(rows, "X", self.cosine, first)
 
     def distances(self, centers: Any, labels: Any) -> Any:
-        out = self.empty(self.n, torch.float64)
-        sizes = {"D": self.d, "COSINE": self.cosine, "ROWS": _ROWS, "COLUMNS": 16}
-        programs = triton.cdiv(self.n, _ROWS)
-        launch(kernels.measure, programs, self.matrix, self.n, centers, labels, out, **sizes)
+        out, shape = self.empty(self.n, torch.float64), block(self.d, 128, BLOCK_VALUES)
+        arguments = self.matrix, self.n, centers, labels, out
+        programs = -(-self.n // shape["ROWS"])
+        Launch(kernels.measure, programs, *arguments, D=self.d, COSINE=self.cosine, **shape)()
         return out

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
-import triton
 
 from ... import _engine
 from ..._base.elements import BFLOAT16, to_numpy
@@ -21,13 +20,13 @@ from ..._engine import thread_count
 from ..array import ArrayRows, ArrayRun
 from ..backends import is_on_gpu
 from ..local import LocalRows, boosted
-from . import kernels
-from .matrix import FRACTION_BITS, DeviceMatrix, launch
+from .matrix import FRACTION_BITS, DeviceMatrix
+from .search import Search
 
 if TYPE_CHECKING:
     from ..._scaling import Scaling
 
-_MOVE_ROWS = 32
+_COUNT_VALUES = 16  # after the totals; the last counts moves, and the others keep copies aligned
 _COPIES_BYTES = 1 << 20  # small totals are copied, so that fewer atomics meet at one address
 
 
@@ -40,6 +39,12 @@ def _on(device: Any) -> Iterator[None]:
         raise MemoryError(
             f"{device} has too little free memory for these rows; use the CPU"
         ) from error
+
+
+def _nearest(rows: DeviceMatrix, centers: Floats) -> tuple[Any, Any]:
+    search = Search(rows, len(centers))
+    search.assign(centers)
+    return search.labels, search.distances()
 
 
 class GpuRows(ArrayRows):
@@ -63,8 +68,11 @@ class GpuRows(ArrayRows):
             ranges = self.there.value_range(), _engine.weight_range(masses)
             check_ranges(*ranges)
             self.format = _engine.SumFormat(self.n, self.d, *ranges)
-            self._limbs = self.format.rounders()
-            self._rounders = self.there.upload(np.concatenate(self._limbs))
+            format, limbs = self.format, self.format.rounders()
+            self.device_format = (
+                *(self.there.upload(np.concatenate(limbs)), *map(len, limbs)),
+                *(format.limb_stride, format.weights_at, format.count_at, format.width),
+            )
             self.device_weights = None if masses is None else self.there.upload(masses)
 
     def start(self, centers: Floats) -> GpuRun:
@@ -79,32 +87,9 @@ class GpuRows(ArrayRows):
             matrix, boosted(weights, boosts), self.cosine, self.threads, self._memory_limit
         )
 
-    def move(self, old: Any, new: Any, copies: Any) -> Any:
-        """Moves rows between the totals, and counts those of positive weight that it moved."""
-        changed = self.there.empty(1, torch.int64).zero_()
-        launch(
-            kernels.move,
-            triton.cdiv(self.n, _MOVE_ROWS),
-            *(self.there.matrix, self.n, self.device_weights, old, new, self._rounders),
-            *(copies, *copies.shape[:2], changed),
-            D=self.d,
-            COSINE=self.cosine,
-            WEIGHTED=self.weighted,
-            VALUE_LIMBS=len(self._limbs[0]),
-            WEIGHT_LIMBS=len(self._limbs[1]),
-            STRIDE=self.format.limb_stride,
-            WEIGHTS_AT=self.format.weights_at,
-            COUNT_AT=self.format.count_at,
-            TOTALS_WIDTH=self.format.width,
-            ROWS=_MOVE_ROWS,
-            COLUMNS=min(32, triton.next_power_of_2(self.d)),
-        )
-        return changed
-
     def _nearest_distances(self, centers: Floats, blocks: list[slice]) -> Iterator[Floats]:
         with _on(self.device):
-            points = self.there.upload(centers)
-            distances = self.there.distances(points, self.there.nearest(points))
+            distances = _nearest(self.there, centers)[1]
         return (to_numpy(distances[block]) for block in blocks)
 
     def _values_at(self, indices: Indices) -> Matrix:
@@ -116,25 +101,30 @@ class GpuRun(ArrayRun):
     _rows: GpuRows
 
     def __init__(self, rows: GpuRows, centers: Floats, earlier: Any = None) -> None:
-        self._rows, k, width = rows, len(centers), rows.format.width
+        self._rows, k, there = rows, len(centers), rows.there
+        size = k * rows.format.width + _COUNT_VALUES
         with _on(rows.device):
-            self._labels = rows.there.empty(rows.n, torch.int32).fill_(-1)
-            copies = min(64, 1 + _COPIES_BYTES // (8 * k * width))
-            self._copies = rows.there.empty((copies, k, width), torch.float64).zero_()
+            copies = min(64, 1 + _COPIES_BYTES // (8 * size))
+            self._copies = there.empty((copies, size), torch.float64).zero_()
+            sums = self._copies, copies, size, rows.device_format
+            self._search = Search(there, k, rows.device_weights, sums)
+            self._reply = there.pinned(size)
+            self._labels, self.centers = self._search.labels, self._search.centers
+            self._moves = self._reply.numpy()[-1:]  # since the run began
+            self._moves[0] = 0
+            values = self._reply.numpy()[:-_COUNT_VALUES].reshape(k, -1)
+            self.totals = _engine.Totals(rows.format, values)
             self.step(centers)
             if earlier is not None:  # every row was added afresh, but few changed
                 moved, weights = earlier != self._labels, rows.device_weights
                 self.changed = int((moved if weights is None else moved & (weights > 0)).sum())
 
     def step(self, centers: Floats) -> None:
-        rows, old, self.centers = self._rows, self._labels, centers.copy()
-        with _on(rows.device):
-            self._device_centers = rows.there.upload(centers)
-            self._labels, self._distances = rows.there.nearest(self._device_centers), None
-            changed = rows.move(old, self._labels, self._copies)
-            reply = to_numpy(torch.cat([self._copies.sum(dim=0).ravel(), changed.double()]))
-        self.totals = _engine.Totals(rows.format, reply[:-1].reshape(len(centers), -1))
-        self.changed = int(reply[-1])
+        moves, self._distances = self._moves[0], None
+        with _on(self._rows.device):
+            self._search.assign(centers)
+            self._reply.copy_(self._copies.sum(dim=0))
+        self.changed = int(self._moves[0] - moves)
 
     def renumbered(self, centers: Floats, new_labels: Labels) -> GpuRun:
         with _on(self._rows.device):
@@ -146,7 +136,7 @@ class GpuRun(ArrayRun):
     def _measured(self) -> Any:
         with _on(self._rows.device):
             if self._distances is None:
-                self._distances = self._rows.there.distances(self._device_centers, self._labels)
+                self._distances = self._search.distances()
             return self._distances
 
     def inertia(self) -> float:
@@ -154,6 +144,8 @@ class GpuRun(ArrayRun):
         return float((distances if weights is None else distances * weights).sum())
 
     def sizes(self) -> Indices:
+        if not self._rows.weighted:
+            return self.totals.counts
         return to_numpy(torch.bincount(self._labels, minlength=len(self.centers)))
 
     def distances(self, block: slice = slice(None)) -> Floats:
@@ -212,8 +204,5 @@ class GpuBackend:
             if scaling:
                 there = type(scaling)(*(torch.tensor(part, device=data.device) for part in scaling))
                 data = there.apply(data)
-            rows = DeviceMatrix(data, cosine)
-            points = rows.upload(centers)
-            labels = rows.nearest(points)
-            distances = rows.distances(points, labels)
+            labels, distances = _nearest(DeviceMatrix(data, cosine), centers)
         return (to_numpy(labels), to_numpy(distances)) if from_host else (labels, distances)
