@@ -124,9 +124,8 @@ def report(results: Results, pictures: Path) -> str:
                     f"{name}, k = {k}",
                     f"{operations / 1e9:,.0f}",
                     f"{X.nbytes * (steps + 1) / ours.seconds / 1e9:.0f}",
-                    f"{ours.extra_bytes / 1e6:.0f} MB, {ours.extra_bytes / X.nbytes:.2f} of X",
                     f"{mean_score(ours) / mean_score(timings['scikit-learn']):.4f}",
                 ]
             )
-    header = ["fastkm", "Dense GOP/s", "Dense GB/s", "Extra memory", "Inertia / scikit-learn's"]
+    header = ["fastkm", "Dense GOP/s", "Dense GB/s", "Inertia / scikit-learn's"]
     return "\n\n".join([time_table(results), blas_note(results), markdown(header, rows)])

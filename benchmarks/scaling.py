@@ -53,6 +53,7 @@ def report(results: Results, pictures: Path) -> str:
                     f"{two.seconds / tenth.seconds:.1f}x",
                     f"{repeated.seconds / tenth.seconds:.1f}x",
                     f"{two.extra_bytes / 1e6:.0f} MB; {tenth.extra_bytes / 1e6:.0f} MB",
+                    f"{two.extra_bytes / datasets.load(name.split(',')[0]).nbytes:.2f}",
                 ]
             )
     header = [
@@ -62,5 +63,6 @@ def report(results: Results, pictures: Path) -> str:
         "All rows over a tenth",
         "A tenth ten times, over once",
         "Extra memory; of a tenth",
+        "Over X",
     ]
     return markdown(header, rows)
