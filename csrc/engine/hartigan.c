@@ -40,7 +40,7 @@ static fk_status renew_plan(transfers *job) {
     if (status != FK_OK || !is_new)
         return status;
     const int64_t bytes = fk_cpu()->scratch_bytes(&plan->book, fk_min(job->matrix->n, TASK_ROWS)) +
-                          4 * FK_PANEL_ROWS * fk_round_up(plan->book.k, 4);
+                          4 * (FK_PANEL_ROWS + 1) * fk_round_up(plan->book.k, 4);
     job->workers =
         fk_allocate_scratch(&plan->arena, job->needs.threads, (int64_t)sizeof(worker) + bytes);
     return plan->arena.failed ? FK_NO_MEMORY : FK_OK;

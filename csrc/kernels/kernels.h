@@ -57,7 +57,7 @@ typedef struct {
 
     // `scratch` holds 3 + FK_BUNCH rows of float64, each padded to FK_PAD.
     void (*bisect)(const fk_matrix *, fk_bisection *, void *scratch);
-    // After scratch_bytes, `scratch` holds a panel's scores for every slot.
+    // After scratch_bytes, `scratch` holds a panel's scores and an index for every slot.
     void (*propose_transfers)(const fk_source *, const fk_codebook *, fk_proposal *, void *scratch);
     // Adds to `sum` each row's share of the way from `center`. The two may be the same array if
     // there is one row. `buffer` holds up to FK_BUNCH rows of float64.

@@ -12,23 +12,50 @@
 #define COST_SLACK (1 + 0x1p-17f)
 #define LEAST_REST 0x1p-4f
 
-// Turns scores into lower bounds on the cost of joining, and returns the most that the cheapest
-// choice can cost, staying included. A NaN bounds nothing.
-INLINE vfloat bracket_costs(bool screen, const fk_frame *frame, const fk_codebook *book,
-                            const float *inverse_masses, const lane_terms *row, vint own,
-                            vfloat weight, vfloat *costs) {
-    vfloat cheapest = splat(INFINITY);
-    for (int32_t j = 0; j < book->k; j++, costs += PANEL_VECTORS) {
-        const vfloat lower = lower_bound(frame, row, *costs), ratio = weight * inverse_masses[j];
-        const vfloat upper =
-            upper_bound(screen, frame, row, lower, splat(book->norms[j]), splat(book->losses[j]));
-        const uint32_t is_own = mask_equal(own, splat_int(j));
-        const vfloat divisor = choose_float(is_own, 1 - ratio, 1 + ratio), factor = 1 / divisor;
-        cheapest = choose_float(mask_greater(divisor, splat(LEAST_REST)),
-                                vmin(upper * factor, cheapest), cheapest);
-        *costs = choose_float(is_own, splat(INFINITY), lower * factor);
+// The most that staying can cost, from the most that the squared distance can be.
+INLINE vfloat cost_of_staying(const chunk *c, const fk_proposal *job, vint own, vfloat weight,
+                              vfloat upper) {
+    const vfloat rest = 1 - weight * lookup(job->inverse_masses, c->book->k, own);
+    return choose_float(mask_greater(rest, splat(LEAST_REST)),
+                        upper / rest * COST_SLACK + c->frame.floor, splat(INFINITY));
+}
+
+// Lists the clusters that some row may join for less than staying costs. It turns their scores into
+// lower bounds on the cost, and sets `cheapest` to the most that the best choice can cost. A NaN
+// bounds nothing.
+INLINE int64_t bracket_costs(const chunk *c, const fk_proposal *job, const lane_terms *row,
+                             vint own, vfloat weight, vfloat *costs, vfloat *cheapest,
+                             int32_t *clusters) {
+    const fk_codebook *book = c->book;
+    const fk_frame frame = c->frame;
+    const float *inverse_masses = job->inverse_masses;
+    vfloat own_score;
+    for (int lane = 0; lane < LANES; lane++)
+        own_score[lane] = costs[own[lane] * PANEL_VECTORS][lane];
+    const vfloat staying = cost_of_staying(
+        c, job, own, weight,
+        upper_bound(book->screen, &frame, row, lower_bound(&frame, row, own_score),
+                    lookup(book->norms, book->k, own), lookup(book->losses, book->k, own)));
+    int64_t count = 0;
+    for (int32_t j = 0, k = (int32_t)book->k; j < k; j++) {
+        const vfloat reach = staying * vfma(weight, splat(inverse_masses[j]), splat(1));
+        clusters[count] = j;
+        count +=
+            mask_greater(lower_bound(&frame, row, costs[j * PANEL_VECTORS]), reach) != ALL_LANES;
     }
-    return cheapest * COST_SLACK + frame->floor;
+    *cheapest = staying;
+    for (int64_t i = 0; i < count; i++) {
+        const int32_t j = clusters[i];
+        const vfloat lower = lower_bound(&frame, row, costs[j * PANEL_VECTORS]);
+        const vfloat upper = upper_bound(book->screen, &frame, row, lower, splat(book->norms[j]),
+                                         splat(book->losses[j]));
+        const vfloat factor = 1 / (1 + weight * inverse_masses[j]);
+        const uint32_t is_own = mask_equal(own, splat_int(j));
+        *cheapest = choose_float(is_own, *cheapest,
+                                 vmin(upper * factor * COST_SLACK + frame.floor, *cheapest));
+        costs[j * PANEL_VECTORS] = choose_float(is_own, splat(INFINITY), lower * factor);
+    }
+    return count;
 }
 
 INLINE double cost_of(const chunk *c, int64_t position, int32_t label, double divisor) {
@@ -67,8 +94,8 @@ INLINE vint labels_at(const fk_proposal *job, int64_t at) {
 static void propose_by_tiles(const chunk *c, const fk_proposal *job,
                              vfloat costs[][PANEL_VECTORS]) {
     const fk_codebook *book = c->book;
-    const fk_frame frame = c->frame;
     const int64_t count = job->span.count;
+    int32_t *clusters = (int32_t *)(costs + fk_round_up(book->k, 4));
     panel *rows = (panel *)c->panels;
     for (int64_t at = 0; at < count; at += LANES) {
         const int v = at / LANES % PANEL_VECTORS;
@@ -76,15 +103,12 @@ static void propose_by_tiles(const chunk *c, const fk_proposal *job,
             pack_panel(&c->reader, c->positions + at, vectors_for(count - at), rows);
             score_centers(book, 0, book->k, rows, vectors_for(count - at), costs);
         }
-        const vint own = labels_at(job, at);
-        const vfloat weight = weights_at(job, at);
         const lane_terms row = rows->terms[v];
-        const vfloat cheapest = book->screen
-                                    ? bracket_costs(true, &frame, book, job->inverse_masses, &row,
-                                                    own, weight, &costs[0][v])
-                                    : bracket_costs(false, &frame, book, job->inverse_masses, &row,
-                                                    own, weight, &costs[0][v]);
-        for (int32_t j = 0; j < book->k; j++) {
+        vfloat cheapest;
+        const int64_t listed = bracket_costs(c, job, &row, labels_at(job, at), weights_at(job, at),
+                                             &costs[0][v], &cheapest, clusters);
+        for (int64_t i = 0; i < listed; i++) {
+            const int32_t j = clusters[i];
             uint32_t left = first_lanes(count - at) & ~mask_greater(costs[j][v], cheapest);
             for (; left; left &= left - 1)
                 weigh_move(c, job, at + __builtin_ctz(left), j);
@@ -113,12 +137,9 @@ static void propose_by_sketches(const chunk *c, fk_proposal *job) {
     measure_holders(c, job->labels, count);
     for (int64_t at = 0; at < count; at += LANES) {
         const vint own = labels_at(job, at);
-        const vfloat weight = weights_at(job, at),
-                     rest = 1 - weight * lookup(job->inverse_masses, k, own);
+        const vfloat weight = weights_at(job, at);
         const vfloat staying =
-            choose_float(mask_greater(rest, splat(LEAST_REST)),
-                         (vfloat)load_vector(c->uppers + at) / rest * COST_SLACK + c->frame.floor,
-                         splat(INFINITY));
+            cost_of_staying(c, job, own, weight, (vfloat)load_vector(c->uppers + at));
         store_vector(c->seconds + at, (vint)staying);
         store_vector(c->uppers + at, (vint)(vsqrt(staying * (1 + weight * lightest)) * ROUND_UP));
         store_vector(c->winners + at, own);

@@ -165,7 +165,7 @@ void check_search(const bench *b) {
         for (int groups = 1; groups <= 3; groups += 2) {
             const fk_codebook book = checked_codebook(b, frame, filter, groups);
             const int64_t bytes = b->cpu->scratch_bytes(&book, b->p->n);
-            void *scratch = room(b, bytes + 4 * FK_PANEL_ROWS * fk_round_up(book.k, 4), 1);
+            void *scratch = room(b, bytes + 4 * (FK_PANEL_ROWS + 1) * fk_round_up(book.k, 4), 1);
             check_labels(b, &source, &book, scratch);
             if (groups == 1)
                 check_trial(b, &source, &book, scratch),
