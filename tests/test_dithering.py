@@ -74,6 +74,22 @@ def test_every_pixel_is_the_plain_loops(isa, height, width, k, channels, strengt
         np.testing.assert_array_equal(found.reshape(height, width), expected)
 
 
+@pytest.mark.parametrize("tint", [0, 12])
+def test_a_palette_from_dark_to_light_gives_the_nearest_entry(isa, tint):
+    """Along the greys, a sum of colours says all that it can about the distance."""
+    rng = np.random.default_rng(tint)
+
+    def tinted(greys):
+        return (greys[..., None] + rng.integers(-tint, tint + 1, (*greys.shape, 4))).clip(0, 255)
+
+    palette = tinted(rng.integers(0, 256, 200))
+    palette = palette[palette[:, :3].sum(axis=1).argsort()]
+    pixels = tinted(np.cumsum(rng.integers(-9, 10, (1, 3000)), axis=1) % 256)
+    nearest = ((pixels[0, :, None, :3] - palette[:, :3]) ** 2).sum(axis=2).argmin(axis=1)
+    found = _engine.dither(pixels.astype(np.uint8), 0, 1, palette.astype(np.uint8), 3, 0, 0, 1)
+    np.testing.assert_array_equal(found, nearest)
+
+
 @pytest.mark.parametrize("picture", ["photo", "disc"])
 def test_threads_and_strips_change_nothing(request, monkeypatch, picture):
     pixels = np.tile(request.getfixturevalue(picture), (3, 1, 1))

@@ -14,6 +14,8 @@
 
 #define GROUP 64
 #define LAG 2
+#define MOST_SUM (3 * 255)
+#define FEW_ENTRIES (4 * LANES) // are sooner all scored than narrowed down
 #define OPAQUE ((int32_t)0xff000000)
 #define NO_PIXEL (-1.0f) // a gain that marks what neither takes nor passes on an error
 
@@ -28,13 +30,16 @@ typedef struct {
     int64_t k, solid; // entries from `solid` on are opaque
     float words[256]; // as bits, for `lookup`
     float factors[256][4], bases[256];
+    // Entries before `firsts[s]` have a sum of colours under s, and those from `ends[s]` one over
+    // it.
+    int16_t firsts[MOST_SUM + 1], ends[MOST_SUM + 1];
 } dither_palette;
 
 // What each lane's row carries from one pixel to the next.
 typedef struct {
     vfloat errors[3][4]; // of its last three pixels
     vfloat passed[4];    // for the next pixel of the row below
-    vint word, aim, label;
+    vint word, aim, label, entry;
     uint32_t is_entry;
 } dither_rows;
 
@@ -92,6 +97,21 @@ INLINE vfloat gains_at(const fk_dithering *job, vint words, int64_t x, int64_t y
     return choose_float(lanes_inside(x, job->picture.width) & ~is_clear, gains, splat(NO_PIXEL));
 }
 
+static void index_sums(const fk_dithering *job, dither_palette *palette) {
+    for (int sum = 0; sum <= MOST_SUM; sum++)
+        palette->firsts[sum] = (int16_t)job->k, palette->ends[sum] = 0;
+    for (int16_t j = 0; j < job->k; j++) {
+        const uint8_t *entry = job->palette + 4 * j;
+        const int sum = entry[0] + entry[1] + entry[2];
+        palette->firsts[sum] = (int16_t)fk_min(palette->firsts[sum], j);
+        palette->ends[sum] = (int16_t)(j + 1);
+    }
+    for (int up = 1, down = MOST_SUM - 1; down >= 0; up++, down--) {
+        palette->firsts[down] = (int16_t)fk_min(palette->firsts[down], palette->firsts[down + 1]);
+        palette->ends[up] = (int16_t)fk_max(palette->ends[up], palette->ends[up - 1]);
+    }
+}
+
 static void prepare_palette(const fk_dithering *job, dither_palette *palette) {
     palette->k = palette->solid = job->k;
     for (int64_t j = job->k - 1; j >= 0; j--) {
@@ -134,14 +154,31 @@ INLINE vint lowest_key(const dither_palette *palette, const vfloat *aim, int64_t
     return lowest;
 }
 
+// The entries that may be as near to an aim as the `known` one is. Sums of colours differ by at
+// most sqrt(3) times the distance, and a palette runs from dark to light, so these are few.
+INLINE fk_span entries_in_reach(const dither_palette *palette, vint aim, vint known) {
+    vfloat sum = {0}, squared = {0};
+    UNROLL for (int c = 0; c < 3; c++) {
+        const vfloat gap = level(aim, c) - level(known, c);
+        sum += level(aim, c), squared += gap * gap;
+    }
+    const vfloat reach = vsqrt(3 * squared) + 1;
+    const int64_t first = palette->firsts[fk_max(0, -(int64_t)max_lane(reach - sum))];
+    const int64_t end = palette->ends[fk_min(MOST_SUM, (int64_t)max_lane(sum + reach))];
+    return (fk_span){NULL, first, end - first};
+}
+
 // An opaque aim takes an opaque entry, if there is one.
-INLINE vint nearest_entries(const dither_palette *palette, vint aim, uint32_t is_opaque,
+INLINE vint nearest_entries(const dither_palette *palette, vint aim, vint known, uint32_t is_opaque,
                             int channels) {
     vfloat centred[4];
     UNROLL for (int c = 0; c < channels; c++) centred[c] = level(aim, c) - 128;
+    if (channels == 3) {
+        const fk_span near = palette->k > FEW_ENTRIES ? entries_in_reach(palette, aim, known)
+                                                      : (fk_span){NULL, 0, palette->k};
+        return lowest_key(palette, centred, near.first, near.first + near.count, channels) & 255;
+    }
     const vint solid = lowest_key(palette, centred, palette->solid, palette->k, channels);
-    if (channels == 3)
-        return solid & 255;
     const vint any = lower_key(solid, lowest_key(palette, centred, 0, palette->solid, channels));
     return choose(palette->solid < palette->k ? is_opaque : 0, solid, any) & 255;
 }
@@ -172,8 +209,9 @@ INLINE void dither_step(const dither_palette *palette, dither_rows *rows, vint w
         aim |= (vint)((vuint)rounded(wanted[c]) << 8 * c);
     }
     if (channels == 4 || mask_equal(aim, rows->aim) != ALL_LANES)
-        rows->aim = aim, rows->label = nearest_entries(palette, aim, is_opaque, channels);
-    const vint entries = (vint)lookup(palette->words, palette->k, rows->label);
+        rows->aim = aim,
+        rows->label = nearest_entries(palette, aim, rows->entry, is_opaque, channels);
+    const vint entries = rows->entry = (vint)lookup(palette->words, palette->k, rows->label);
     UNROLL for (int c = 0; c < channels; c++) {
         rows->errors[2][c] = rows->errors[1][c], rows->errors[1][c] = rows->errors[0][c];
         rows->errors[0][c] = choose_float(is_pixel, wanted[c] - level(entries, c), splat(0));
@@ -189,6 +227,7 @@ INLINE void dither_stripe(const fk_dithering *job, const dither_palette *palette
     const int64_t width = job->picture.width, last_lag = LAG * (LANES - 1);
     dither_rows rows = {0};
     rows.word = rows.aim = splat_int(1); // which no pixel times its alpha is
+    rows.entry = (vint)splat(palette->words[0]);
     for (int64_t start = 0; start <= width + last_lag; start += LANES) {
         vint words[LANES], gains[LANES];
         for (int lane = 0; lane < LANES; lane++) {
@@ -224,6 +263,7 @@ static void dither(const fk_dithering *job, int64_t top, fk_span written, float 
     assert(job->k <= 256 && top <= written.first && (carried || job->picture.height <= LANES));
     dither_palette palette = {0};
     prepare_palette(job, &palette);
+    index_sums(job, &palette);
     for (; top < written.first + written.count; top += LANES) {
         if (job->channels == 3)
             dither_stripe(job, &palette, top, written, carried, 3);
