@@ -5,6 +5,8 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
+import triton
+
 
 class Launch:
     """A kernel with its arguments. It is looked up once, which takes longer than many a kernel."""
@@ -27,7 +29,7 @@ class Launch:
 
 def power_of_two(size: int, least: int, most: int) -> int:
     """The first that holds `size`, within limits."""
-    return min(most, max(least, 1 << (size - 1).bit_length()))
+    return min(most, max(least, int(triton.next_power_of_2(size))))
 
 
 def block(width: int, most_columns: int, values: int) -> dict[str, int]:
@@ -36,4 +38,4 @@ def block(width: int, most_columns: int, values: int) -> dict[str, int]:
 
 
 def round_up(size: int, unit: int) -> int:
-    return -(-size // unit) * unit
+    return int(triton.cdiv(size, unit)) * unit

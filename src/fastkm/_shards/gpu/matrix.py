@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 import torch
+import triton
 
 from ... import _engine
 from ..._base.elements import to_numpy
@@ -96,6 +97,6 @@ class DeviceMatrix:
     def distances(self, centers: Any, labels: Any) -> Any:
         out, shape = self.empty(self.n, torch.float64), block(self.d, 128, BLOCK_VALUES)
         arguments = self.matrix, self.n, centers, labels, out
-        programs = -(-self.n // shape["ROWS"])
+        programs = triton.cdiv(self.n, shape["ROWS"])
         Launch(kernels.measure, programs, *arguments, D=self.d, COSINE=self.cosine, **shape)()
         return out

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import torch
+import triton
 
 from ..._base.types import Floats
 from . import kernels
@@ -21,7 +22,9 @@ def _tile(k: int, width: int) -> dict[str, int]:
 
 
 def _settling_block(d: int) -> dict[str, int]:
-    return block(d, 256, 256) if d > 4 else block(d, 4, 32 * power_of_two(d, 1, 4))
+    """For one warp: at most a row, and eight values, for each of its 32 threads."""
+    columns = power_of_two(d, 1, 256)
+    return {"ROWS": min(32, 256 // columns), "COLUMNS": columns}
 
 
 class Search:
@@ -54,16 +57,17 @@ class Search:
             ),
             Launch(
                 kernels.screen,
-                -(-n // tile["ROWS"]),
+                triton.cdiv(n, tile["ROWS"]),
                 *(rows.coded, n, book, k, self.labels, queue),
                 SUMS=sums is not None,
                 ONE_TILE=k <= tile["CENTERS"],
                 WIDTH=width,
-                **{"COLUMNS": rows.columns} | tile,
+                COLUMNS=rows.columns,
+                **tile,
             ),
             Launch(
                 kernels.settle,
-                min(-(-n // settling["ROWS"]), _SETTLING_PROGRAMS),
+                min(triton.cdiv(n, settling["ROWS"]), _SETTLING_PROGRAMS),
                 *(rows.matrix, self._centers, k, self.labels, queue, weights, sums),
                 D=d,
                 COSINE=rows.cosine,
