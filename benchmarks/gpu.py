@@ -7,7 +7,7 @@ import math
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from itertools import starmap
 from typing import Any
@@ -73,7 +73,7 @@ def _emeans(X: Any, k: int) -> Any:
     return centers
 
 
-def _seconds(call: Callable[[], Any], runs: int) -> tuple[float, Any]:
+def _seconds(call: partial[Any], runs: int) -> tuple[float, Any]:
     """The best time and the result, or an infinite time and the reason."""
     times = []
     for _ in range(1 + runs):  # the first compiles
@@ -83,8 +83,10 @@ def _seconds(call: Callable[[], Any], runs: int) -> tuple[float, Any]:
             result = call()
         except ModuleNotFoundError:
             return math.inf, "not installed"
-        except (AssertionError, ValueError, triton.TritonError) as error:  # a shape that it refuses
-            return math.inf, type(error).__name__
+        except (AssertionError, ValueError, triton.TritonError) as error:
+            if call.func in (_ours, _our_default):
+                raise
+            return math.inf, type(error).__name__  # a shape that the peer refuses
         torch.cuda.synchronize()
         times.append(time.perf_counter() - start)
     return min(times[1:]), result
