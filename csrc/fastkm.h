@@ -100,6 +100,8 @@ int fk_default_threads(void);
     X(summed_rows) /* added to totals, or moved between them */                                    \
     X(searched_trees)                                                                              \
     X(skipped_columns) /* of the silhouette's panels */                                            \
+    X(costed_pairs)    /* whose cost of moving the tile bracketed */                               \
+    X(palette_pairs)   /* of a pixel and an entry */                                               \
     X(regroupings)                                                                                 \
     X(filters_given_up)
 

@@ -285,3 +285,16 @@ def test_stopping_rules_seldom_measure_the_inertia(monkeypatch):
     X = normal(5000, 8)
     n_iter = fastkm.fit(X, 20, init="first").n_iter + fastkm.KMeans(20, init=X[:20]).fit(X).n_iter_
     assert len(calls) < 10 < n_iter / 4
+
+
+def test_hartigan_brackets_only_the_clusters_that_a_row_may_join(isa):
+    X = normal(8000, 3)
+    counts = counts_of(hartigan, prepare(X), np.float64(X[:400]), 1e-3)
+    assert 0 < counts["costed_pairs"] < 0.2 * counts["pairs"]
+
+
+def test_a_pixel_meets_only_the_entries_of_its_brightness(isa):
+    ramp = np.tile(np.arange(1024)[:, None] // 4, (48, 1, 4)).astype(np.uint8)
+    palette = ramp[0, ::8].copy()
+    counts = counts_of(_engine.dither, ramp, 0, 48, palette, 3, 1, 9, 1)
+    assert 0 < counts["palette_pairs"] < 0.2 * 48 * 1024 * len(palette)

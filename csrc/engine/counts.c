@@ -28,6 +28,7 @@ void fk_count_tally(const fk_tally *tally, fk_method filter) {
     fk_count(FK_COUNT_sketched_rows, tally->sketched);
     fk_count(FK_COUNT_refined_pairs, tally->refined);
     fk_count(FK_COUNT_ordered_pairs, tally->ordered);
+    fk_count(FK_COUNT_costed_pairs, tally->costed);
     fk_count(FK_COUNT_searched_rows, tally->rows);
     fk_count(FK_COUNT_encoded_rows, tally->encoded);
 }

@@ -20,7 +20,8 @@ static void dither_band(void *context, int64_t band, int thread) {
     void *carried = bands->carried.base ? fk_scratch_of(bands->carried, thread) : NULL;
     if (carried)
         memset(carried, 0, (size_t)bands->carried.stride);
-    fk_cpu()->dither(job, fk_max(0, written.first - FK_LEAD_ROWS), written, carried);
+    const int64_t top = fk_max(0, written.first - FK_LEAD_ROWS);
+    fk_count(FK_COUNT_palette_pairs, fk_cpu()->dither(job, top, written, carried));
 }
 
 fk_status fk_dither(const fk_dithering *job, fk_team *team) {

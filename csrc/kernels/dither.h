@@ -41,6 +41,7 @@ typedef struct {
     vfloat passed[4];    // for the next pixel of the row below
     vint word, aim, label, entry;
     uint32_t is_entry;
+    int64_t scored; // pairs of a pixel and an entry
 } dither_rows;
 
 INLINE vfloat level(vint words, int channel) {
@@ -169,15 +170,16 @@ INLINE fk_span entries_in_reach(const dither_palette *palette, vint aim, vint kn
 }
 
 // An opaque aim takes an opaque entry, if there is one.
-INLINE vint nearest_entries(const dither_palette *palette, vint aim, vint known, uint32_t is_opaque,
+INLINE vint nearest_entries(const dither_palette *palette, dither_rows *rows, uint32_t is_opaque,
                             int channels) {
     vfloat centred[4];
-    UNROLL for (int c = 0; c < channels; c++) centred[c] = level(aim, c) - 128;
-    if (channels == 3) {
-        const fk_span near = palette->k > FEW_ENTRIES ? entries_in_reach(palette, aim, known)
-                                                      : (fk_span){NULL, 0, palette->k};
+    UNROLL for (int c = 0; c < channels; c++) centred[c] = level(rows->aim, c) - 128;
+    const fk_span near = channels == 3 && palette->k > FEW_ENTRIES
+                             ? entries_in_reach(palette, rows->aim, rows->entry)
+                             : (fk_span){NULL, 0, palette->k};
+    rows->scored += near.count * LANES;
+    if (channels == 3)
         return lowest_key(palette, centred, near.first, near.first + near.count, channels) & 255;
-    }
     const vint solid = lowest_key(palette, centred, palette->solid, palette->k, channels);
     const vint any = lower_key(solid, lowest_key(palette, centred, 0, palette->solid, channels));
     return choose(palette->solid < palette->k ? is_opaque : 0, solid, any) & 255;
@@ -209,8 +211,7 @@ INLINE void dither_step(const dither_palette *palette, dither_rows *rows, vint w
         aim |= (vint)((vuint)rounded(wanted[c]) << 8 * c);
     }
     if (channels == 4 || mask_equal(aim, rows->aim) != ALL_LANES)
-        rows->aim = aim,
-        rows->label = nearest_entries(palette, aim, rows->entry, is_opaque, channels);
+        rows->aim = aim, rows->label = nearest_entries(palette, rows, is_opaque, channels);
     const vint entries = rows->entry = (vint)lookup(palette->words, palette->k, rows->label);
     UNROLL for (int c = 0; c < channels; c++) {
         rows->errors[2][c] = rows->errors[1][c], rows->errors[1][c] = rows->errors[0][c];
@@ -221,8 +222,8 @@ INLINE void dither_step(const dither_palette *palette, dither_rows *rows, vint w
 }
 
 // LANES rows from `top`, of which those from `first` to `end` are written.
-INLINE void dither_stripe(const fk_dithering *job, const dither_palette *palette, int64_t top,
-                          fk_span written, float (*carried)[4], int channels) {
+INLINE int64_t dither_stripe(const fk_dithering *job, const dither_palette *palette, int64_t top,
+                             fk_span written, float (*carried)[4], int channels) {
     static const float nothing[4];
     const int64_t width = job->picture.width, last_lag = LAG * (LANES - 1);
     dither_rows rows = {0};
@@ -257,17 +258,20 @@ INLINE void dither_stripe(const fk_dithering *job, const dither_palette *palette
                 memcpy(labels, (const int32_t *)(words + lane) + skip, (size_t)(4 * count));
         }
     }
+    return rows.scored;
 }
 
-static void dither(const fk_dithering *job, int64_t top, fk_span written, float (*carried)[4]) {
+static int64_t dither(const fk_dithering *job, int64_t top, fk_span written, float (*carried)[4]) {
     assert(job->k <= 256 && top <= written.first && (carried || job->picture.height <= LANES));
     dither_palette palette = {0};
     prepare_palette(job, &palette);
     index_sums(job, &palette);
+    int64_t scored = 0;
     for (; top < written.first + written.count; top += LANES) {
         if (job->channels == 3)
-            dither_stripe(job, &palette, top, written, carried, 3);
+            scored += dither_stripe(job, &palette, top, written, carried, 3);
         else
-            dither_stripe(job, &palette, top, written, carried, 4);
+            scored += dither_stripe(job, &palette, top, written, carried, 4);
     }
+    return scored;
 }

@@ -69,7 +69,8 @@ typedef struct {
     double (*mean)(const fk_sum_format *, const double *totals, double *mean);
 
     // The rows from `top` on. `carried` has zeros for each column, or is NULL if all fit the lanes.
-    void (*dither)(const fk_dithering *, int64_t top, fk_span written, float (*carried)[4]);
+    // Returns the pairs of a pixel and an entry that it scored.
+    int64_t (*dither)(const fk_dithering *, int64_t top, fk_span written, float (*carried)[4]);
 
     const fk_pair_kernels *pairs32, *pairs64;
 } fk_kernels;

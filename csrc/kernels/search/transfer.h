@@ -107,6 +107,7 @@ static void propose_by_tiles(const chunk *c, const fk_proposal *job,
         vfloat cheapest;
         const int64_t listed = bracket_costs(c, job, &row, labels_at(job, at), weights_at(job, at),
                                              &costs[0][v], &cheapest, clusters);
+        c->tally->costed += listed * fk_min(count - at, LANES);
         for (int64_t i = 0; i < listed; i++) {
             const int32_t j = clusters[i];
             uint32_t left = first_lanes(count - at) & ~mask_greater(costs[j][v], cheapest);

@@ -79,6 +79,7 @@ typedef struct {
     int64_t lone;       // pairs that the sketches left to the screen
     int64_t refined;    // pairs that needed a float64 distance
     int64_t ordered;    // and those that needed the deciding one
+    int64_t costed;     // pairs whose cost of moving was bracketed
     int64_t close_rows;
     int64_t encoded;   // rows whose codes were not kept
     int64_t sketched;  // and those whose sketches were not
@@ -93,6 +94,7 @@ static inline void fk_add_tally(fk_tally *sum, const fk_tally *more) {
     sum->lone += more->lone;
     sum->refined += more->refined;
     sum->ordered += more->ordered;
+    sum->costed += more->costed;
     sum->close_rows += more->close_rows;
     sum->encoded += more->encoded;
     sum->sketched += more->sketched;
