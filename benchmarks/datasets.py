@@ -27,7 +27,9 @@ TOKEN_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("FASTKM_CACHE") or pooch.os_cache("fastkm"))
+    folder = Path(os.environ.get("FASTKM_CACHE") or pooch.os_cache("fastkm"))
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
 
 
 def data_folder() -> Path:
@@ -120,7 +122,6 @@ BUILDERS: dict[str, Callable[[], Array]] = {
 def load(name: str) -> Array:
     path = cache_folder() / f"{name}.npy"
     if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(f".{os.getpid()}.npy")
         np.save(partial, BUILDERS[name]())
         partial.replace(path)
