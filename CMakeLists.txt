@@ -21,7 +21,7 @@ add_library(settings INTERFACE)
 target_include_directories(settings INTERFACE csrc)
 target_compile_options(settings INTERFACE ${flags})
 
-file(GLOB sources CONFIGURE_DEPENDS csrc/engine/*.c csrc/runtime/*.c)
+file(GLOB sources CONFIGURE_DEPENDS csrc/engine/*.c csrc/runtime/*.c csrc/start/*.c)
 add_library(engine STATIC ${sources})
 target_include_directories(engine PUBLIC csrc)
 target_link_libraries(engine PRIVATE settings $<$<NOT:$<PLATFORM_ID:Windows>>:m>)

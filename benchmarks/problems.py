@@ -38,11 +38,11 @@ def planted(n: int, d: int, k: int, spread: float = 0.5, skew: float = 1) -> Pro
     return Problem(k, make, truth)
 
 
-def _blobs(rng: Generator, n: int, d: int, count: int, spread: float) -> Array:
+def blobs(rng: Generator, n: int, d: int, count: int, spread: float) -> Array:
     return rng.normal(0, spread, (count, d))[rng.integers(count, size=n)] + rng.normal(size=(n, d))
 
 
-def _zipf(count: int) -> Array:
+def zipf(count: int) -> Array:
     shares = 1 / np.arange(1, count + 1)
     return np.asarray(shares / shares.sum())
 
@@ -61,21 +61,21 @@ def _dictionary(documents: int, terms: int, rng: Generator) -> Array:
 
 def _topics(rng: Generator) -> Array:
     """Term counts of short documents on 30 topics."""
-    topics = rng.dirichlet(np.full(1000, 0.05), 30)[rng.choice(30, 4000, p=_zipf(30))]
-    return rng.poisson(30 * (0.4 * topics + 0.6 * _zipf(1000))).astype(np.float32)
+    topics = rng.dirichlet(np.full(1000, 0.05), 30)[rng.choice(30, 4000, p=zipf(30))]
+    return rng.poisson(30 * (0.4 * topics + 0.6 * zipf(1000))).astype(np.float32)
 
 
 def _categories(rng: Generator) -> Array:
     counts = (2, 3, 5, 8, 12, 30)
-    return np.hstack([np.eye(count)[rng.choice(count, 20_000, p=_zipf(count))] for count in counts])
+    return np.hstack([np.eye(count)[rng.choice(count, 20_000, p=zipf(count))] for count in counts])
 
 
 def _baskets(rng: Generator) -> Array:
-    tastes = rng.beta(0.3, 4, (15, 200))[rng.choice(15, 15_000, p=_zipf(15))]
+    tastes = rng.beta(0.3, 4, (15, 200))[rng.choice(15, 15_000, p=zipf(15))]
     return (rng.random(tastes.shape) < tastes).astype(np.float32)
 
 
-def _survey(n: int, questions: int, rng: Generator) -> Array:
+def survey(n: int, questions: int, rng: Generator) -> Array:
     """Answers from 1 to 5, driven by four traits."""
     leanings = rng.normal(size=(n, 4)) @ rng.normal(0, 0.5, (4, questions))
     return np.asarray((3 + leanings + rng.normal(0, 0.8, leanings.shape)).round().clip(1, 5))
@@ -86,15 +86,15 @@ def _money(n: int, d: int, rng: Generator) -> Array:
 
 
 def _sentinels(n: int, d: int, share: float, rng: Generator) -> Array:
-    return np.where(rng.random((n, d)) < share, -9999, _blobs(rng, n, d, 10, 5))
+    return np.where(rng.random((n, d)) < share, -9999, blobs(rng, n, d, 10, 5))
 
 
 def _duplicates(distinct: int, n: int, d: int, rng: Generator) -> Array:
-    return rng.normal(size=(distinct, d))[rng.choice(distinct, n, p=_zipf(distinct))]
+    return rng.normal(size=(distinct, d))[rng.choice(distinct, n, p=zipf(distinct))]
 
 
 def _unscaled(rng: Generator) -> Array:
-    return np.asarray((_blobs(rng, 20_000, 20, 50, 1) + 3) * 10 ** rng.uniform(-1, 4, 20))
+    return np.asarray((blobs(rng, 20_000, 20, 50, 1) + 3) * 10 ** rng.uniform(-1, 4, 20))
 
 
 def _walks(rng: Generator) -> Array:
@@ -143,8 +143,8 @@ MADE_UP = {
     "six categories, 20,000 × 60": Problem(12, _categories),
     "baskets, 15,000 × 200": Problem(15, _baskets),
     "coin tosses, 10,000 × 24": Problem(16, lambda rng: rng.integers(0, 2, (10_000, 24)) * 1.0),
-    "survey, 1,000 × 20": Problem(5, partial(_survey, 1000, 20)),
-    "survey, 40,000 × 40": Problem(8, partial(_survey, 40_000, 40)),
+    "survey, 1,000 × 20": Problem(5, partial(survey, 1000, 20)),
+    "survey, 40,000 × 40": Problem(8, partial(survey, 40_000, 40)),
     "money, 100,000 × 1": Problem(7, partial(_money, 100_000, 1)),
     "money, 50,000 × 6": Problem(10, partial(_money, 50_000, 6)),
     "money, 5,000 × 40": Problem(25, partial(_money, 5000, 40)),
@@ -153,7 +153,7 @@ MADE_UP = {
     "duplicates, 100,000 × 8": Problem(40, partial(_duplicates, 300, 100_000, 8)),
     "duplicates, 10,000 × 200": Problem(20, partial(_duplicates, 60, 10_000, 200)),
     "k near n, 600 × 10": Problem(500, lambda rng: rng.normal(size=(600, 10))),
-    "k near n, 1,000 × 200": Problem(400, lambda rng: _blobs(rng, 1000, 200, 20, 1)),
+    "k near n, 1,000 × 200": Problem(400, lambda rng: blobs(rng, 1000, 200, 20, 1)),
     "tiny values, 30,000 × 50": Problem(20, lambda rng: np.exp(-700 * rng.random((30_000, 50)))),
     "heavy tails, 10,000 × 100": Problem(40, lambda rng: rng.standard_t(2, (10_000, 100))),
     "uniform, 70,000 × 2": Problem(10, lambda rng: rng.random((70_000, 2))),

@@ -19,8 +19,9 @@
 typedef enum {
     FK_OK,
     FK_NO_MEMORY,
-    FK_BAD_VALUE, // NaN, infinity, a value above FK_MAX_VALUE, or a zero row under `cosine`
-    FK_INTERRUPTED,
+    FK_BAD_VALUE,     // NaN, infinity, a value above FK_MAX_VALUE, or a zero row under `cosine`
+    FK_INTERRUPTED,   // or a call that the caller gave has failed
+    FK_EMPTY_CLUSTER, // which the caller must deal with
 } fk_status;
 
 // The types of element that are read in place: NumPy's name, bytes, and the bits of the fraction.
@@ -58,19 +59,38 @@ typedef enum {
     FK_BOXES
 } fk_method;
 
+// Consecutive values of a table's column, from the row `first` on.
+typedef struct {
+    const char *data;
+    int64_t first, count;
+    char kind; // as in NumPy: 'f', 'i' or 'u'
+    int bytes;
+} fk_piece;
+
+typedef struct {
+    const fk_piece *pieces; // in order, and none empty
+    int64_t count;
+} fk_column;
+
 typedef struct {
     const char *data;
     int64_t n, d;
     int64_t row_stride, column_stride; // in bytes
     fk_element type;
     bool cosine; // read each row as its direction
+    // A table has these in place of strides. Pieces of another type are converted to `type`, which
+    // is then float32 or float64, and wide enough for all but long integers.
+    const fk_column *columns;
+    int64_t first_row;
 } fk_matrix;
 
 // Who runs a call. `interrupted` may be NULL; the calling thread asks it a few times a second.
+// Teams that share `cancelled`, which may be NULL too, are interrupted together.
 typedef struct {
     int threads;
     bool (*interrupted)(void);
     double last_poll;
+    _Atomic bool *cancelled;
 } fk_team;
 
 // ---- The machine ----
@@ -91,9 +111,11 @@ int fk_default_threads(void);
     X(sketch_pairs)  /* as sketches */                                                             \
     X(lone_pairs)    /* through the screen one at a time, after the sketches */                    \
     X(box_pairs)     /* through a leaf of a tree */                                                \
+    X(draft_pairs)   /* on a start's draft of the rows */                                          \
     X(refined_pairs) /* measured in float64 after a filter */                                      \
     X(ordered_pairs) /* measured again, in column order */                                         \
     X(searched_rows) /* that bounds or boxes did not settle */                                     \
+    X(copied_rows)   /* put in row-major order */                                                  \
     X(encoded_rows)  /* given codes */                                                             \
     X(sketched_rows)                                                                               \
     X(encoded_centers)                                                                             \
@@ -102,6 +124,7 @@ int fk_default_threads(void);
     X(skipped_columns) /* of the silhouette's panels */                                            \
     X(costed_pairs)    /* whose cost of moving the tile bracketed */                               \
     X(palette_pairs)   /* of a pixel and an entry */                                               \
+    X(paused_loops)    /* that began with fewer threads, since the machine is busy */              \
     X(regroupings)                                                                                 \
     X(filters_given_up)
 
@@ -158,43 +181,55 @@ fk_status fk_means(const fk_sum_format *format, const double *totals, int64_t k,
 
 typedef struct fk_rows fk_rows;
 
-// Reads the matrix once. Codes and bounds are kept as far as `memory_limit` bytes allow.
+// Reads the matrix once. A row-major copy of one that lies otherwise, codes and bounds are kept as
+// far as `memory_limit` bytes allow.
 fk_status fk_rows_create(const fk_matrix *matrix, const double *weights, int64_t memory_limit,
                          fk_method method, fk_team *team, fk_rows **rows);
 void fk_rows_destroy(fk_rows *rows);
+// The one given, or its copy.
+const fk_matrix *fk_rows_matrix(const fk_rows *rows);
 void fk_rows_ranges(const fk_rows *rows, fk_range *values, fk_range *weights);
 
-// Greedy k-means++. `closest` holds each row's squared distance to the centres so far, and is kept
-// up to date; with `first` there are none yet. Once every row is a centre, rows repeat.
-fk_status fk_seed(fk_rows *rows, int64_t count, int trials, uint64_t seed, bool first,
-                  fk_team *team, double *closest, int64_t *chosen);
+// Greedy k-means++, with 2 + ln(count) candidates a round. `closest` holds each row's squared
+// distance to the centres so far, and is kept up to date; with `first` there are none yet. Once
+// every row is a centre, rows repeat.
+fk_status fk_seed(fk_rows *rows, int64_t count, uint64_t seed, bool first, fk_team *team,
+                  double *closest, int64_t *chosen);
 
-// Some rows in k clusters, and the two halves of each cluster.
+// The centres of any labeling. One with no mean or no direction gets the first axis.
+fk_status fk_means_of(const fk_rows *rows, const int32_t *labels, int64_t k, fk_team *team,
+                      double *centers);
+
+// ---- The default start ----
+
+#define FK_START_STEPS 1000
+
 typedef struct {
-    const int64_t *indices;
-    const int32_t *labels;
-    int64_t count, k;
-    const double *centers;
-    int64_t turn;            // any number from 0; another one may give other halves
-    double *halves, *masses; // out: k x 2 x d centres, and k x 2
-    double *gains;           // out: the fall in inertia from each cut
-    double *distances;       // out, for rows of positive weight: squared, to their centres
-} fk_survey;
+    int64_t k, all_rows; // of which these rows may be a sample
+    uint64_t seed;
+    double *centers; // out
+    // Out. Unless it is infinite, the start ends with up to FK_START_STEPS of Lloyd's, until one
+    // gains less.
+    double least_gain;
+} fk_start;
 
-// Cuts each cluster across its longest axis. A half without rows gets the centre.
-fk_status fk_bisect(const fk_rows *rows, const fk_survey *survey, fk_team *team);
+fk_status fk_auto_start(fk_rows *rows, fk_start *start, fk_team *team);
 
-// Every row's cluster, and the centre and mass of each cluster's rows.
+// One of its parts: improves k centres by trial and error.
+fk_status fk_breathe(fk_rows *rows, int64_t k, int64_t breaths, uint64_t seed, fk_team *team,
+                     double *centers);
+
+// Rows' clusters, and the centre and mass of each cluster's rows.
 typedef struct {
     int64_t k;
     int32_t *labels;
     double *centers, *masses;
 } fk_partition;
 
-// Moves single rows by Hartigan's rule, until a pass over them gains at most `tolerance` of the
-// inertia.
-fk_status fk_transfer_rows(fk_rows *rows, const fk_partition *partition, double tolerance,
-                           fk_team *team, double *inertia);
+// Another: one step from the partition's centres, and then moves of single rows by Hartigan's rule,
+// until a pass over them gains at most `tolerance` of the inertia.
+fk_status fk_hartigan(fk_rows *rows, const fk_partition *partition, double tolerance, fk_team *team,
+                      double *inertia);
 
 // ---- Runs: Lloyd steps on prepared rows ----
 
@@ -213,35 +248,82 @@ fk_status fk_run_create(fk_rows *rows, const fk_sum_format *format, fk_run_state
                         int64_t groups, int threads, fk_run **run);
 void fk_run_destroy(fk_run *run);
 
-// Assigns every row, and counts those of positive weight whose label changed. After a failure,
-// only destroy the run.
-fk_status fk_run_step(fk_run *run, const double *centers, fk_team *team, int64_t *changed);
+// Assigns every row. After a failure, only destroy the run.
+fk_status fk_run_step(fk_run *run, const double *centers, fk_team *team);
+// The rows of positive weight whose label changed at the last step.
+int64_t fk_run_changed(const fk_run *run);
+// It is measured once for each step, at most.
+fk_status fk_run_inertia(fk_run *run, fk_team *team, double *inertia);
 
-// ---- Mini-batches ----
+// ---- Lloyd's driver ----
 
-typedef struct fk_batcher fk_batcher;
+// Stops when an update's gain is under `tol` times `scale`, or its shift is no more than that.
+// Unless `measure` is NULL, `scale` is only an upper limit of what it returns.
+typedef struct {
+    bool by_shift;
+    double tol, scale;
+    fk_status (*measure)(void *context, fk_team *team, double *scale);
+    void *context;
+} fk_stopping_rule;
 
-fk_status fk_batcher_create(fk_rows *rows, int64_t k, int threads, fk_batcher **batcher);
-void fk_batcher_destroy(fk_batcher *batcher);
+// How far a run has come. All after `keeps_empty` starts as zeros.
+typedef struct {
+    fk_stopping_rule rule;
+    int64_t max_iter;
+    bool keeps_empty;
+    int64_t n_iter;
+    bool converged;
+    fk_update update; // `update` sets these three
+    bool relocated, stopped;
+    bool is_settled, has_empty; // and `step` these: the first if no label changed
+} fk_descent;
+
+// A run on any rows. `update` makes new centres from its totals, and `step` assigns rows to them.
+typedef struct {
+    fk_status (*update)(void *context, fk_descent *now, fk_team *team);
+    fk_status (*step)(void *context, fk_descent *now, fk_team *team);
+    void *context;
+} fk_stepper;
+
+// Carries on a run that has taken a step.
+fk_status fk_lloyd(const fk_stepper *run, fk_descent *now, fk_team *team);
+// The same for a fk_run. After FK_EMPTY_CLUSTER, another stepper can go on from `now`.
+fk_status fk_run_lloyd(fk_run *run, fk_descent *now, fk_team *team);
+
+// ---- Many fits ----
 
 typedef struct {
-    const int64_t *indices;
-    int64_t count;
-    const double *centers;
-    double prior;         // the weight of each centre in its own next mean
-    int32_t *labels;      // out, for each row listed; it must hold labels or zeros
-    double *next_centers; // out
-    double *masses;       // out, unless NULL: with the prior
-} fk_batch;
+    bool plusplus; // or else the default start, on all the rows
+    bool keeps_empty;
+    int64_t max_iter;
+    double tol;
+    int64_t memory_limit; // for each problem
+    fk_method method;
+} fk_fit_options;
 
-// Labels the listed rows, and moves the centres toward them. There are no bounds or exact sums.
-fk_status fk_batcher_step(fk_batcher *batcher, const fk_batch *batch, fk_team *team);
+typedef struct {
+    fk_matrix matrix;
+    const double *weights;
+    int64_t k;
+    uint64_t seed;
+    // Out. The others count only if `status` is FK_OK.
+    fk_status status;
+    double *centers;
+    int32_t *labels;
+    int64_t *sizes, n_iter;
+    double inertia, largest; // of the values' magnitudes
+    bool converged;
+} fk_problem;
+
+// Fits each problem on one of the threads.
+fk_status fk_fit_many(fk_problem *problems, int64_t count, const fk_fit_options *options,
+                      fk_team *team);
 
 // ---- Fixed centres ----
 
 typedef struct fk_model fk_model;
 
-// Prepares centres for matrices with the type, layout and width of `like`.
+// Prepares centres for matrices with the type and width of `like`.
 fk_status fk_model_create(const double *centers, int64_t k, const fk_matrix *like, fk_method method,
                           fk_team *team, fk_model **model);
 void fk_model_destroy(fk_model *model);
@@ -249,17 +331,6 @@ void fk_model_destroy(fk_model *model);
 // Each row's nearest centre and, unless NULL, its squared distance.
 fk_status fk_model_assign(const fk_model *model, const fk_matrix *matrix, fk_team *team,
                           int32_t *labels, double *distances);
-
-// For each weighted point, the rise in inertia from merging it with its nearest.
-// A pair counts once: where two are each other's nearest, the second gets infinity, as does a
-// point on its own.
-fk_status fk_merge_costs(const double *points, const double *weights, int64_t count, int64_t d,
-                         fk_team *team, double *costs);
-
-// Merges the cheapest pairs until `kept` points are left, and moves those to the front. Under
-// `cosine` they become directions.
-fk_status fk_merge(double *points, double *weights, int64_t count, int64_t d, int64_t kept,
-                   bool cosine, fk_team *team);
 
 // Each row's squared distance to its centre (unless NULL), and their weighted sum.
 fk_status fk_inertia(const fk_matrix *matrix, const double *weights, const double *centers,
@@ -271,10 +342,6 @@ fk_status fk_deciding_distances(const fk_matrix *matrix, const double *centers,
 
 // The rows as the engine reads them, in float64.
 void fk_read_rows(const fk_matrix *matrix, double *rows);
-
-// n x n coordinates with the distances of the n rows, which are not read as `cosine`. If they are
-// `directions`, so are the coordinates.
-fk_status fk_flatten(const fk_matrix *matrix, bool directions, fk_team *team, double *flat);
 
 // Counts each label below k.
 fk_status fk_count_labels(const int32_t *labels, int64_t n, int64_t k, fk_team *team,

@@ -59,3 +59,8 @@ def cheapest_moves(X, weights, labels, centers):
     own, ratios = own[shared], ratios[shared]
     costs = deciding_distances(X[shared], centers) / np.where(own, 1 - ratios, 1 + ratios)
     return np.where(own, np.inf, costs).min(axis=1) / costs[own]
+
+
+def hartigan(rows, centers, tol):
+    """The engine's centres, labels, masses and inertia."""
+    return rows.prepared.hartigan(centers, tol, rows.threads)

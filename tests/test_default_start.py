@@ -9,6 +9,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import fastkm
 from benchmarks.problems import MADE_UP, PLANTED, planted
+from fastkm import _engine
 
 from .oracles import assert_exact, assert_same_bits, cheapest_moves, clustered
 
@@ -108,17 +109,39 @@ def test_the_same_bits_by_every_method_type_and_layout(engine, metric, n, d, k):
     assert_same_bits(other, result)
 
 
-@pytest.mark.parametrize(("n", "d", "most_values"), [(40, 5000, 40 * 40), (30_000, 6, 1100 * 6)])
-def test_breaths_work_on_a_small_stand_in(monkeypatch, n, d, most_values):
-    sizes, breathe = [], fastkm._starts.auto.breathe
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(("n", "d", "k"), [(150, 1, 3), (3001, 6, 5), (700, 13, 12), (500, 45, 4)])
+def test_a_draft_gives_the_same_bits_on_every_instruction_set(isa, n, d, k, weighted):
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, 256, (n, d), np.uint8)
+    options = {"sample_weight": rng.lognormal(size=n) if weighted else None, "max_iter": 0}
+    with _engine.counting() as counts:
+        result = fastkm.fit(X, k, **options)
+    assert counts["draft_pairs"] > 5 * (counts["float_pairs"] + counts["short_pairs"])
+    assert_same_bits(_first_results.setdefault((n, weighted, "draft"), result), result)
+    other = fastkm.fit(np.asfortranarray(X, float), k, n_threads=3, memory_limit=0, **options)
+    assert_same_bits(other, result)
 
-    def watched(rows, *rest):
-        sizes.append(rows.matrix.size)
-        return breathe(rows, *rest)
 
-    monkeypatch.setattr(fastkm._starts.auto, "breathe", watched)
-    fastkm.fit(np.random.default_rng(0).random((n, d)), 5)
-    assert 0 < max(sizes) <= most_values
+@pytest.mark.parametrize(("n", "d", "most_passes"), [(40, 5000, 5), (30_000, 6, 45)])
+def test_breaths_work_on_a_small_stand_in(n, d, most_passes):
+    with _engine.counting() as counts:
+        fastkm.fit(np.random.default_rng(0).random((n, d)), 5)
+    pairs = counts["draft_pairs"] * min(n, d) + counts["screen_pairs"] * d
+    assert 0 < pairs <= most_passes * n * d * 5
+
+
+@pytest.mark.parametrize("apart", [1e2, 1e3, 1e5, 1e9, 1e13])
+@pytest.mark.parametrize("heavy", [1, 1e20])
+def test_clusters_too_fine_for_a_draft_are_found(apart, heavy):
+    """Two far groups, of four blobs each. Float32 cannot show both scales."""
+    rng, truth = np.random.default_rng(0), np.arange(800) % 8
+    places = np.column_stack([truth // 4 * apart + truth % 2, truth // 2 % 2])
+    X, weights = places + rng.normal(0, 0.05, (800, 2)), np.ones(800)
+    weights[0] = heavy
+    for seed in range(5):
+        labels = fastkm.fit(X, 8, sample_weight=weights, seed=seed).labels
+        assert len(set(zip(labels, truth, strict=True))) == len(set(labels)) == 8
 
 
 def test_no_single_row_should_move_where_rows_are_few():

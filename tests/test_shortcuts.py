@@ -8,9 +8,8 @@ import pytest
 import fastkm
 from fastkm import _engine, _starts
 from fastkm._shards.local import LocalRun, prepare
-from fastkm._solvers.batches import hartigan, step
 
-from .oracles import clustered
+from .oracles import clustered, hartigan
 
 FILTERS = ["float", "short", "screen", "sketch", "box"]
 
@@ -90,7 +89,6 @@ def test_wide_rows_take_the_screen_everywhere(screen, digits):
     for found in (
         counts_of(rows.start, centers),
         counts_of(fastkm.assign, X, centers),
-        counts_of(step, rows, centers, np.arange(1500)),
         counts_of(hartigan, rows, centers, 1),
         counts_of(fastkm.kmeans_plusplus, X, 100),
     ):
@@ -99,10 +97,9 @@ def test_wide_rows_take_the_screen_everywhere(screen, digits):
 
 
 def everywhere(X, k):
-    """The counts of a step, a mini-batch, Hartigan's moves and seeding, each on new rows."""
+    """The counts of a step, a mini-batch with Hartigan's moves, and seeding, each on new rows."""
     centers = fastkm.fit(X, k, init="first", max_iter=2).centers
     yield counts_of(prepare(X).start, centers)
-    yield counts_of(step, prepare(X), centers, np.arange(len(X)))
     yield counts_of(hartigan, prepare(X), centers, 1)
     yield counts_of(fastkm.kmeans_plusplus, X, k)
 
@@ -164,7 +161,7 @@ def test_a_start_s_run_is_freed_before_the_next_is_made(monkeypatch):
     monkeypatch.setattr(LocalRun, "__init__", lambda run, *a: start(run, *a) or runs.add(run))
     drawn = _starts._DRAWN["auto"]
     monkeypatch.setitem(_starts._DRAWN, "auto", lambda *a: alive.append(len(runs)) or drawn(*a))
-    fastkm.fit(normal(20_000, 6), 5, n_init=3)
+    fastkm.fit(normal(9000, 130), 5, n_init=3)
     assert alive == [0, 0, 0]
 
 

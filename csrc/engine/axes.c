@@ -18,7 +18,7 @@ typedef struct {
 } workshop;
 
 static fk_matrix floats(const float *values, int64_t n, int64_t d) {
-    return (fk_matrix){(const char *)values, n, d, 4 * d, 4, FK_FLOAT32, false};
+    return (fk_matrix){(const char *)values, n, d, 4 * d, 4, FK_FLOAT32, false, NULL, 0};
 }
 
 static void multiply(workshop *shop, fk_matrix left, across *right, across *product) {

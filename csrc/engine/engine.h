@@ -15,15 +15,6 @@ static inline fk_span fk_block(const fk_matrix *matrix, int64_t block) {
 // The rows in a task whose result does not depend on the blocks. Threads can share a few wide ones.
 static inline int64_t fk_task_rows(int64_t d) { return fk_clamp((1 << 19) / d, 1, FK_BLOCK_ROWS); }
 
-static inline fk_span fk_task_span(const fk_matrix *matrix, int64_t task) {
-    const int64_t rows = fk_task_rows(matrix->d);
-    return fk_subspan(fk_all_rows(matrix), task * rows, rows);
-}
-
-static inline int64_t fk_task_count(const fk_matrix *matrix) {
-    return fk_divide_up(matrix->n, fk_task_rows(matrix->d));
-}
-
 // Uneven offsets keep a sample out of step with periodic data.
 static inline int64_t fk_sampled_row(int64_t n, int64_t count, int64_t index) {
     return index * (n / count) + index * index * 7919 % (n / count);
@@ -42,10 +33,32 @@ static inline double fk_squared_gap(const double *a, const double *b, int64_t d)
     return squared;
 }
 
-// ---- counts.c ----
+// SplitMix64 (Steele, Lea and Flood), as a number in [0, 1).
+static inline double fk_uniform(uint64_t *state) {
+    uint64_t z = *state += 0x9e3779b97f4a7c15;
+    z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
+    z = (z ^ z >> 27) * 0x94d049bb133111eb;
+    return (double)(int64_t)((z ^ z >> 31) >> 11) * 0x1p-53;
+}
 
-void fk_count(fk_count_kind kind, int64_t more);
-void fk_count_tally(const fk_tally *tally, fk_method filter);
+static inline int64_t fk_random_below(uint64_t *state, int64_t end) {
+    return (int64_t)(fk_uniform(state) * (double)end);
+}
+
+// ---- windows.c ----
+
+// A matrix that lies by columns is read through a window: a row-major copy of a run of its rows,
+// which stays in cache. Others need none, and their windows show all of them.
+typedef struct {
+    const fk_matrix *matrix;
+    int64_t rows; // the most in one
+    fk_scratch buffers;
+} fk_windows;
+
+fk_windows fk_allocate_windows(fk_arena *arena, const fk_matrix *matrix, int64_t most_rows,
+                               int threads);
+// The matrix, in which only these rows may be read.
+fk_matrix fk_look(const fk_windows *windows, fk_span span, int thread);
 
 // ---- measure.c ----
 
@@ -72,12 +85,15 @@ struct fk_rows {
     const double *weights;
     fk_range value_range, weight_range;
     fk_method method;
-    fk_method filter;    // the first; its codes are kept
-    int64_t spare_bytes; // what codes and sketches left of the memory limit
+    fk_method filter; // the first; its codes are kept
+    int64_t memory_limit;
+    int64_t spare_bytes; // what codes and sketches left of it
     fk_tree *trees;      // planted by the first step that wants them
     int64_t tree_count;
     int64_t sketches_lost_at; // the most centres for which they were tried in vain
 };
+
+fk_sum_format fk_format_of(const fk_rows *rows);
 
 // Readies the rows for passes with sketches. Until they are kept, each pass makes its own.
 fk_status fk_give_axes(fk_rows *rows);
@@ -95,6 +111,9 @@ double fk_tally_cost(const fk_tally *tally, int64_t d, fk_method filter);
 
 // ---- method.c ----
 
+// For a start. It rounds otherwise, so this depends on the shape alone.
+bool fk_prefers_draft(const fk_rows *rows, int64_t k);
+bool fk_prefers_copy(const fk_matrix *matrix, int64_t memory_limit);
 bool fk_prefers_forest(const fk_rows *rows);
 int64_t fk_leaf_rows(int64_t tree_rows, int64_t k);
 // The filter to start with, where rows keep their codes. Probes may then choose another.
@@ -180,8 +199,44 @@ double fk_project(double *center, const double *previous, int64_t d);
 
 // ---- clusters.c ----
 
+// Listed rows of positive weight. Cluster j has those from starts[j] to starts[j + 1].
+typedef struct {
+    int64_t *starts, *members, *positions;
+} fk_clusters;
+
+fk_clusters fk_sort_by_label(fk_arena *arena, const fk_rows *rows, fk_span span,
+                             const int32_t *labels, int64_t k);
+
 // The update half of fk_batcher_step.
-fk_status fk_nudge_centers(const fk_rows *rows, int64_t k, const fk_batch *batch, fk_team *team);
+fk_status fk_nudge_centers(const fk_rows *rows, fk_span span, double prior,
+                           const fk_partition *partition, fk_team *team);
+
+// Some rows in k clusters, and the two halves of each cluster.
+typedef struct {
+    fk_span span;
+    const int32_t *labels;
+    int64_t k;
+    const double *centers;
+    int64_t turn;            // any number from 0; another one may give other halves
+    double *halves, *masses; // out: k x 2 x d centres, and k x 2
+    double *gains;           // out: the fall in inertia from each cut
+    double *distances;       // out, for rows of positive weight: squared, to their centres
+} fk_splits;
+
+// Cuts each cluster across its longest axis. A half without rows gets the centre.
+fk_status fk_bisect(const fk_rows *rows, const fk_splits *splits, fk_team *team);
+
+// ---- hartigan.c ----
+
+// The moves of fk_hartigan.
+fk_status fk_transfer_rows(fk_rows *rows, const fk_partition *partition, double tolerance,
+                           fk_team *team, double *inertia);
+
+// ---- flatten.c ----
+
+// n x n coordinates with the distances of the n rows, which are not read as `cosine`. If they are
+// `directions`, so are the coordinates.
+fk_status fk_flatten(const fk_matrix *matrix, bool directions, fk_team *team, double *flat);
 
 // ---- model.c ----
 
@@ -193,6 +248,17 @@ fk_status fk_neighbours(const double *centers, int64_t k, int64_t d, fk_team *te
 
 // The rise in inertia from merging two weighted points at a squared distance. It is finite.
 double fk_ward_cost(double weight, double other_weight, double squared);
+
+// For each weighted point, the rise in inertia from merging it with its nearest.
+// A pair counts once: where two are each other's nearest, the second gets infinity, as does a
+// point on its own.
+fk_status fk_merge_costs(const double *points, const double *weights, int64_t count, int64_t d,
+                         fk_team *team, double *costs);
+
+// Merges the cheapest pairs until `kept` points are left, and moves those to the front. Under
+// `cosine` they become directions.
+fk_status fk_merge(double *points, double *weights, int64_t count, int64_t d, int64_t kept,
+                   bool cosine, fk_team *team);
 
 // ---- forest.c ----
 
@@ -220,10 +286,11 @@ typedef struct {
     int threads;
     int64_t chunk_rows;
     fk_scratch scratch;
+    fk_windows windows;
 } fk_workspace;
 
-fk_workspace fk_allocate_workspace(fk_arena *arena, const fk_codebook *book, int64_t rows,
-                                   int threads);
+fk_workspace fk_allocate_workspace(fk_arena *arena, const fk_matrix *matrix,
+                                   const fk_codebook *book, int64_t rows, int threads);
 
 // One search over many rows. Everything after `labels` is optional.
 typedef struct {
@@ -280,3 +347,18 @@ fk_status fk_renew_plan(fk_plan *plan, fk_rows *rows, fk_plan_needs needs, const
 fk_status fk_planned_pass(fk_plan *plan, const fk_rows *rows, fk_pass *pass, fk_team *team);
 // The threads worth waking for passes over all the rows.
 int fk_plan_threads(const fk_rows *rows, int64_t k, int threads);
+
+// ---- batcher.c ----
+
+// Takes mini-batch steps, none with more rows than the first. Release its plan's arena afterwards.
+typedef struct {
+    fk_rows *rows;
+    fk_plan_needs needs;
+    fk_plan plan;
+} fk_batcher;
+
+fk_batcher fk_batcher_for(fk_rows *rows, int64_t k, const fk_team *team);
+// Labels some rows, and moves each centre to the mean of them and of itself, at the weight `prior`.
+// The masses, which count that weight, may be NULL. There are no bounds or exact sums.
+fk_status fk_batcher_step(fk_batcher *batcher, fk_span span, double prior,
+                          const fk_partition *partition, fk_team *team);

@@ -4,7 +4,7 @@
 #define COUNT_TASK_ROWS 65536
 
 typedef struct {
-    const fk_matrix *matrix;
+    fk_windows windows;
     const double *weights, *centers;
     const int32_t *labels;
     double *distances, *block_sums;
@@ -26,10 +26,14 @@ double fk_weighted_sum(const double *values, const double *weights, int64_t coun
 
 static void measure_block(void *context, int64_t block, int thread) {
     const measurement *job = context;
-    const fk_span span = fk_block(job->matrix, block);
+    const fk_span span = fk_block(job->windows.matrix, block);
     double own[FK_BLOCK_ROWS], *distances = job->distances ? job->distances + span.first : own;
-    fk_cpu()->distances(job->matrix, span, job->centers, job->labels + span.first,
-                        fk_scratch_of(job->buffers, thread), distances);
+    for (int64_t at = 0; at < span.count; at += job->windows.rows) {
+        const fk_span some = fk_subspan(span, at, job->windows.rows);
+        const fk_matrix matrix = fk_look(&job->windows, some, thread);
+        fk_cpu()->distances(&matrix, some, job->centers, job->labels + some.first,
+                            fk_scratch_of(job->buffers, thread), distances + at);
+    }
     job->block_sums[block] =
         fk_weighted_sum(distances, job->weights ? job->weights + span.first : NULL, span.count);
 }
@@ -39,7 +43,13 @@ fk_status fk_inertia(const fk_matrix *matrix, const double *weights, const doubl
     const int threads = fk_threads_for(team, fk_read_cost(matrix->n, matrix->d));
     const int64_t blocks = fk_divide_up(matrix->n, FK_BLOCK_ROWS);
     fk_arena arena = {0};
-    measurement job = {matrix, weights, centers, labels, distances, NULL, {0}};
+    measurement job = {fk_allocate_windows(&arena, matrix, FK_BLOCK_ROWS, threads),
+                       weights,
+                       centers,
+                       labels,
+                       distances,
+                       NULL,
+                       {0}};
     job.block_sums = fk_allocate(&arena, blocks, sizeof(double));
     job.buffers = fk_allocate_scratch(&arena, threads, fk_buffer_bytes(matrix->d));
     const fk_status status =

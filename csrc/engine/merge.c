@@ -7,15 +7,19 @@
 
 #include "engine.h"
 
+#define FEW_VALUES                                                                                 \
+    40000 // in all pairs; then each point looks at all others sooner than a search starts
+#define NARROW_COLUMNS 12 // up to here, calling a kernel takes longer than its work
+#define TASK_MERGES 16
+
 typedef struct {
     fk_arena arena;
-    int64_t count, d;
+    int64_t count, d, merges;
     double *points, *weights;
     int32_t *partners;
     int32_t *heirs; // what each point was merged into, or itself
     double *costs;  // infinite once merged away
     bool *has_looked;
-    double *squared;
 } merging;
 
 double fk_ward_cost(double weight, double other_weight, double squared) {
@@ -24,10 +28,43 @@ double fk_ward_cost(double weight, double other_weight, double squared) {
     return cost < DBL_MAX ? cost : DBL_MAX;
 }
 
+static inline double cost_between(const merging *job, int64_t a, int64_t b) {
+    const int64_t d = job->d;
+    const double *x = job->points + a * d, *y = job->points + b * d;
+    double squared = d > NARROW_COLUMNS ? fk_squared_gap(x, y, d) : 0;
+    for (int64_t column = 0; d <= NARROW_COLUMNS && column < d; column++)
+        squared += (x[column] - y[column]) * (x[column] - y[column]);
+    return fk_ward_cost(job->weights[a], job->weights[b], squared);
+}
+
 static double cost_now(const merging *job, int64_t a) {
-    const int64_t b = job->partners[a], d = job->d;
-    return fk_ward_cost(job->weights[a], job->weights[b],
-                        fk_squared_gap(job->points + a * d, job->points + b * d, d));
+    return cost_between(job, a, job->partners[a]);
+}
+
+static void choose_partner(const merging *job, int64_t a) {
+    double least = INFINITY;
+    int32_t partner = job->partners[a];
+    for (int32_t b = 0; b < job->count; b++) {
+        const double cost = b != a && job->heirs[b] == b ? cost_between(job, a, b) : INFINITY;
+        partner = cost < least ? b : partner;
+        least = cost < least ? cost : least;
+    }
+    job->has_looked[a] = true, job->costs[a] = least, job->partners[a] = partner;
+}
+
+static void compare_all(const merging *job) {
+    for (int32_t a = 0; a < job->count; a++) {
+        double least = INFINITY;
+        int32_t partner = 0;
+        for (int32_t b = 0; b < a; b++) {
+            const double cost = cost_between(job, a, b), theirs = job->costs[b];
+            partner += (b - partner) * (cost < least);
+            least = cost < least ? cost : least;
+            job->partners[b] += (a - job->partners[b]) * (cost < theirs);
+            job->costs[b] = cost < theirs ? cost : theirs;
+        }
+        job->has_looked[a] = true, job->costs[a] = least, job->partners[a] = partner;
+    }
 }
 
 static fk_status pair_up(merging *job, fk_team *team) {
@@ -35,30 +72,17 @@ static fk_status pair_up(merging *job, fk_team *team) {
     job->heirs = fk_allocate(&job->arena, job->count, sizeof(int32_t));
     job->costs = fk_allocate(&job->arena, job->count, sizeof(double));
     job->has_looked = fk_allocate_zeros(&job->arena, job->count, sizeof(bool));
-    job->squared = fk_allocate(&job->arena, job->count, sizeof(double));
-    const fk_status status =
-        job->arena.failed ? FK_NO_MEMORY
-                          : fk_neighbours(job->points, job->count, job->d, team, job->partners);
-    for (int32_t a = 0; status == FK_OK && a < job->count; a++) {
+    FK_TRY(fk_status_of(&job->arena));
+    for (int32_t a = 0; a < job->count; a++)
         job->heirs[a] = a;
+    if (job->count <= FEW_VALUES / (job->count * (job->d + 8))) {
+        compare_all(job);
+        return FK_OK;
+    }
+    FK_TRY(fk_neighbours(job->points, job->count, job->d, team, job->partners));
+    for (int32_t a = 0; a < job->count; a++)
         job->costs[a] = cost_now(job, a);
-    }
-    return status;
-}
-
-static void choose_partner(const merging *job, int64_t a) {
-    const fk_matrix all = fk_dense_matrix(job->points, job->count, job->d);
-    fk_cpu()->distances(&all, fk_all_rows(&all), job->points + a * job->d, NULL, NULL,
-                        job->squared);
-    job->has_looked[a] = true;
-    job->costs[a] = INFINITY;
-    for (int32_t b = 0; b < job->count; b++) {
-        const double cost = fk_ward_cost(job->weights[a], job->weights[b], job->squared[b]);
-        if (cost < job->costs[a] && b != a && job->heirs[b] == b) {
-            job->costs[a] = cost;
-            job->partners[a] = b;
-        }
-    }
+    return FK_OK;
 }
 
 // The point whose merge is the cheapest.
@@ -82,26 +106,29 @@ static int64_t next_in_line(const merging *job) {
     }
 }
 
-static void merge_next(void *context, int64_t task, int thread) {
-    (void)task, (void)thread;
+static void merge_some(void *context, int64_t task, int thread) {
+    (void)thread;
     const merging *job = context;
-    const int64_t a = next_in_line(job);
-    const int32_t b = job->partners[a];
-    const fk_matrix point = fk_dense_matrix(job->points + a * job->d, 1, job->d);
-    job->weights[b] += job->weights[a];
-    const double share = job->weights[b] > 0 ? job->weights[a] / job->weights[b] : 0;
-    double *heir = job->points + b * job->d;
-    fk_cpu()->pull(&point, fk_all_rows(&point), &share, heir, NULL, heir);
-    job->heirs[a] = b;
-    job->costs[a] = INFINITY;
+    for (int64_t i = task * TASK_MERGES; i < fk_min((task + 1) * TASK_MERGES, job->merges); i++) {
+        const int64_t a = next_in_line(job), d = job->d;
+        const int32_t b = job->partners[a];
+        job->weights[b] += job->weights[a];
+        const double share = job->weights[b] > 0 ? job->weights[a] / job->weights[b] : 0;
+        double *heir = job->points + b * d;
+        for (int64_t column = 0; column < d; column++)
+            heir[column] += share * (job->points[a * d + column] - heir[column]);
+        job->heirs[a] = b;
+        job->costs[a] = INFINITY;
+    }
 }
 
 fk_status fk_merge(double *points, double *weights, int64_t count, int64_t d, int64_t kept,
                    bool cosine, fk_team *team) {
-    merging job = {.count = count, .d = d, .points = points, .weights = weights};
+    merging job = {
+        .count = count, .d = d, .merges = count - kept, .points = points, .weights = weights};
     fk_status status = count > kept ? pair_up(&job, team) : FK_OK;
     if (status == FK_OK) // on one thread, so in order; the loop looks out for interrupts
-        status = fk_parallel(team, 1, count - kept, merge_next, &job);
+        status = fk_parallel(team, 1, fk_divide_up(job.merges, TASK_MERGES), merge_some, &job);
     for (int64_t a = 0, place = 0; status == FK_OK && a < count; a++) {
         if (count > kept && job.heirs[a] != a)
             continue;

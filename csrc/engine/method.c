@@ -3,6 +3,8 @@
 // The constants were set on the grid and lloyd benchmarks.
 #include "engine.h"
 
+#define DRAFT_VALUES                                                                               \
+    2000 // in all centres; past this, FMA, codes and threads repay the tile's set-up
 // Boxes.
 #define FOREST_MIN_ROWS 512
 #define LEAF_CENTERS 4
@@ -33,11 +35,27 @@
 #define SKETCH_CHUNK_BYTES (384 << 10) // of codes, which are read again for each challenger
 #define CHUNKS_PER_THREAD 4
 
+bool fk_prefers_draft(const fk_rows *rows, int64_t k) {
+    const fk_matrix *matrix = &rows->source.matrix;
+    return rows->method == FK_AUTO && !matrix->cosine && k <= FK_DRAFT_CENTERS &&
+           matrix->d <= FK_DRAFT_COLUMNS && k * (matrix->d + 2) <= DRAFT_VALUES;
+}
+
+// Rows that are read many times repay a copy, unless they fill their cache lines as they are.
+bool fk_prefers_copy(const fk_matrix *matrix, int64_t memory_limit) {
+    const int64_t row_bytes = matrix->d * fk_element_size(matrix->type);
+    const bool is_scattered =
+        row_bytes <= FK_CACHE_LINE && llabs(matrix->row_stride) >= 2 * FK_CACHE_LINE;
+    return (fk_lies_by_columns(matrix) || is_scattered) &&
+           matrix->n * row_bytes <= memory_limit / 2;
+}
+
 bool fk_prefers_forest(const fk_rows *rows) {
     const fk_matrix *matrix = &rows->source.matrix;
     const bool wanted =
         rows->method == FK_AUTO ? matrix->n >= FOREST_MIN_ROWS : rows->method == FK_BOXES;
-    return wanted && matrix->d <= FK_BOX_COLUMNS && fk_forest_bytes(matrix) <= rows->spare_bytes;
+    return wanted && !matrix->columns && matrix->d <= FK_BOX_COLUMNS &&
+           fk_forest_bytes(matrix) <= rows->spare_bytes;
 }
 
 // A row meets all the centres in and around its leaf, so with many of them leaves are small.

@@ -22,10 +22,11 @@ fk_status fk_model_create(const double *centers, int64_t k, const fk_matrix *lik
     if (!model)
         return FK_NO_MEMORY;
     const fk_matrix sample = fk_dense_matrix(centers, k, like->d);
-    const fk_method filter = fk_one_pass_filter(method, like, k);
+    const fk_matrix seen = fk_row_major(like, 0, NULL);
+    const fk_method filter = fk_one_pass_filter(method, &seen, k);
     *model = (fk_model){.arena = arena, .method = method};
     fk_frame *frame =
-        fk_choose_frame(&model->arena, &sample, fk_read_element(like), filter >= FK_BYTE_SCREEN);
+        fk_choose_frame(&model->arena, &sample, fk_frame_element(like), filter >= FK_BYTE_SCREEN);
     model->frame = frame;
     fk_status status = !frame                  ? FK_NO_MEMORY
                        : filter == FK_SKETCHES ? fk_find_axes(&model->arena, &sample, frame)
@@ -76,7 +77,7 @@ static fk_status assign(const fk_model *model, const fk_matrix *matrix, fk_team 
     const int threads = fk_threads_for(team, fk_dense_cost(matrix->n, book.k, book.d, book.filter));
     fk_arena arena = {0};
     fk_status status = adapt(model->method, &source, &arena, &frame, &book, team);
-    const fk_workspace workspace = fk_allocate_workspace(&arena, &book, matrix->n, threads);
+    const fk_workspace workspace = fk_allocate_workspace(&arena, matrix, &book, matrix->n, threads);
     status = arena.failed ? FK_NO_MEMORY : status;
     fk_pass pass = {.source = &source,
                     .book = &book,

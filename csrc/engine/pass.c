@@ -12,15 +12,17 @@ typedef struct {
     _Alignas(64) char scratch[];
 } worker;
 
-fk_workspace fk_allocate_workspace(fk_arena *arena, const fk_codebook *book, int64_t rows,
-                                   int threads) {
-    fk_workspace workspace = {threads, fk_chunk_rows(book, rows, threads), {0}};
+fk_workspace fk_allocate_workspace(fk_arena *arena, const fk_matrix *matrix,
+                                   const fk_codebook *book, int64_t rows, int threads) {
+    const fk_windows windows =
+        fk_allocate_windows(arena, matrix, fk_chunk_rows(book, rows, threads), threads);
+    fk_workspace workspace = {threads, windows.rows, {0}, windows};
     const int64_t bytes = fk_cpu()->scratch_bytes(book, workspace.chunk_rows);
     workspace.scratch = fk_allocate_scratch(arena, threads, (int64_t)sizeof(worker) + bytes);
     return workspace;
 }
 
-static void apply_moves(const fk_pass *pass, worker *self, int thread) {
+static void apply_moves(const fk_pass *pass, const fk_matrix *matrix, worker *self, int thread) {
     const fk_search *search = &self->search;
     for (int64_t i = 0; i < search->moved; i++) {
         const int64_t row = fk_row_at(search->span, search->moved_position[i]);
@@ -32,7 +34,7 @@ static void apply_moves(const fk_pass *pass, worker *self, int thread) {
     const fk_moves changed = {
         {self->moved_rows, 0, search->moved}, pass->weights, search->moved_from, self->moved_to};
     const fk_moves moves = pass->add_all ? all : changed;
-    fk_accumulate(pass->sums, &pass->source->matrix, moves, thread, self->scratch);
+    fk_accumulate(pass->sums, matrix, moves, thread, self->scratch);
     fk_count(FK_COUNT_summed_rows, moves.span.count);
 }
 
@@ -48,11 +50,16 @@ static void search_chunk(void *context, int64_t chunk, int thread) {
     const bool bounded = first + search->span.count <= pass->bounded;
     search->bounds = bounded ? pass->bounds + first * (book->groups + 1) : NULL;
     search->drift = bounded ? pass->drift : NULL;
-    fk_cpu()->search(pass->source, book, search, self->scratch);
+    fk_source source = *pass->source;
+    // With bounds, few rows are read.
+    if (!search->drift &&
+        (pass->sums || pass->distances || !fk_packs_columns(&source.matrix, book, search->span)))
+        source.matrix = fk_look(&pass->workspace->windows, search->span, thread);
+    fk_cpu()->search(&source, book, search, self->scratch);
     if (pass->sums)
-        apply_moves(pass, self, thread);
+        apply_moves(pass, &source.matrix, self, thread);
     if (pass->distances)
-        fk_cpu()->distances(&pass->source->matrix, search->span, book->centers, search->labels,
+        fk_cpu()->distances(&source.matrix, search->span, book->centers, search->labels,
                             self->scratch, pass->distances + first);
 }
 
@@ -83,7 +90,8 @@ fk_status fk_probe(const fk_source *source, const fk_codebook *book, double pass
     fk_arena arena = {0};
     const int threads =
         fk_threads_for(team, fk_dense_cost(FK_PROBE_ROWS, book->k, book->d, FK_BYTE_SCREEN));
-    const fk_workspace workspace = fk_allocate_workspace(&arena, book, FK_PROBE_ROWS, threads);
+    const fk_workspace workspace =
+        fk_allocate_workspace(&arena, &source->matrix, book, FK_PROBE_ROWS, threads);
     fk_pass pass = {.source = source, .book = book, .workspace = &workspace, .labels = labels};
     pass.span = (fk_span){rows, 0, FK_PROBE_ROWS};
     const fk_status status = arena.failed ? FK_NO_MEMORY : fk_search_pass(&pass, team);

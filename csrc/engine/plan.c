@@ -55,7 +55,8 @@ fk_status fk_make_plan(fk_plan *plan, fk_rows *rows, fk_plan_needs needs, const 
     fk_codebook *book = &plan->book;
     *book = fk_allocate_codebook(&plan->arena, needs.k, source->matrix.d, filter,
                                  count_groups(rows, needs, filter));
-    plan->workspace = fk_allocate_workspace(&plan->arena, book, needs.count, needs.threads);
+    plan->workspace =
+        fk_allocate_workspace(&plan->arena, &source->matrix, book, needs.count, needs.threads);
     plan->watch = fk_watch_filter(rows->method, book, needs.count);
     if (plan->arena.failed)
         return FK_NO_MEMORY;

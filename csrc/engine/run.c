@@ -10,6 +10,8 @@ struct fk_run {
     fk_rows *rows;
     fk_run_state state;
     bool has_stepped;
+    int64_t changed;
+    double inertia; // or negative until it is measured
     fk_accumulator sums;
     fk_forest_run forest;
     // Without a forest. Bounds belong to a plan, and go with it.
@@ -100,10 +102,53 @@ static fk_status step_forest(fk_run *run, const double *centers, fk_team *team, 
                            : status;
 }
 
-fk_status fk_run_step(fk_run *run, const double *centers, fk_team *team, int64_t *changed) {
-    const fk_status status =
-        (fk_prefers_forest(run->rows) ? step_forest : step_tiles)(run, centers, team, changed);
-    run->has_stepped = true;
+fk_status fk_run_step(fk_run *run, const double *centers, fk_team *team) {
+    const fk_status status = (fk_prefers_forest(run->rows) ? step_forest : step_tiles)(
+        run, centers, team, &run->changed);
+    run->has_stepped = true, run->inertia = -1;
     memmove(run->state.centers, centers, (size_t)(8 * run->state.k * run->rows->source.matrix.d));
     return status == FK_OK ? fk_collect(&run->sums, team) : status;
+}
+
+int64_t fk_run_changed(const fk_run *run) { return run->changed; }
+
+fk_status fk_run_inertia(fk_run *run, fk_team *team, double *inertia) {
+    if (run->inertia < 0)
+        FK_TRY(fk_inertia(&run->rows->source.matrix, run->rows->weights, run->state.centers,
+                          run->state.labels, team, NULL, &run->inertia));
+    *inertia = run->inertia;
+    return FK_OK;
+}
+
+typedef struct {
+    fk_run *run;
+    double *next, *weights;
+} stepping;
+
+static fk_status update_centers(void *context, fk_descent *now, fk_team *team) {
+    const stepping *job = context;
+    const fk_run *run = job->run;
+    FK_TRY(fk_means(&run->sums.limbs.format, run->state.totals, run->state.k,
+                    run->rows->source.matrix.cosine, run->state.centers, team, job->next,
+                    job->weights, &now->update));
+    return now->update.empty && !now->keeps_empty ? FK_EMPTY_CLUSTER : FK_OK;
+}
+
+static fk_status step_to_next(void *context, fk_descent *now, fk_team *team) {
+    const stepping *job = context;
+    const fk_run *run = job->run;
+    const fk_sum_format *format = &run->sums.limbs.format;
+    FK_TRY(fk_run_step(job->run, job->next, team));
+    now->is_settled = run->changed == 0, now->has_empty = false;
+    for (int64_t j = 0; j < run->state.k; j++)
+        now->has_empty |= run->state.totals[j * format->width + format->count_at] == 0;
+    return FK_OK;
+}
+
+fk_status fk_run_lloyd(fk_run *run, fk_descent *now, fk_team *team) {
+    FK_SCOPED fk_arena arena = {0};
+    stepping job = {run, fk_allocate(&arena, run->state.k * run->rows->source.matrix.d, 8),
+                    fk_allocate(&arena, run->state.k, sizeof(double))};
+    FK_TRY(fk_status_of(&arena));
+    return fk_lloyd(&(fk_stepper){update_centers, step_to_next, &job}, now, team);
 }

@@ -41,14 +41,6 @@ typedef struct {
     int winner;
 } seeding;
 
-// SplitMix64 (Steele, Lea and Flood), as a number in [0, 1).
-static double next_uniform(uint64_t *state) {
-    uint64_t z = *state += 0x9e3779b97f4a7c15;
-    z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
-    z = (z ^ z >> 27) * 0x94d049bb133111eb;
-    return (double)((z ^ z >> 31) >> 11) * 0x1p-53;
-}
-
 static const double *weights_at(const seeding *job, int64_t row) {
     return job->rows->weights ? job->rows->weights + row : NULL;
 }
@@ -68,7 +60,7 @@ static int64_t locate(const double *masses, const double *weights, int64_t count
 }
 
 static int64_t draw_row(seeding *job, double potential) {
-    double target = next_uniform(&job->random) * potential;
+    double target = fk_uniform(&job->random) * potential;
     const fk_span span = fk_block(job->matrix, locate(job->potentials, NULL, job->blocks, &target));
     return span.first +
            locate(job->closest + span.first, weights_at(job, span.first), span.count, &target);
@@ -279,12 +271,12 @@ static fk_status choose_first(seeding *job, int64_t *chosen) {
     return each_block(job, measure_first);
 }
 
-fk_status fk_seed(fk_rows *rows, int64_t count, int trials, uint64_t seed, bool first,
-                  fk_team *team, double *closest, int64_t *chosen) {
+fk_status fk_seed(fk_rows *rows, int64_t count, uint64_t seed, bool first, fk_team *team,
+                  double *closest, int64_t *chosen) {
     const fk_matrix *matrix = &rows->source.matrix;
     seeding job = {
         .rows = rows, .matrix = matrix, .team = team, .random = seed, .closest = closest};
-    job.trials = (int)fk_clamp(trials, 1, FK_MAX_TRIALS - 1);
+    job.trials = (int)fk_min(2 + (int)log((double)count), FK_MAX_TRIALS - 1);
     job.threads = fk_threads_for(team, fk_read_cost(matrix->n, matrix->d));
     job.blocks = fk_divide_up(matrix->n, FK_BLOCK_ROWS);
     job.may_improve = fk_allocate(&job.arena, matrix->n + FK_PAD, sizeof(uint32_t));

@@ -120,18 +120,19 @@ fk_status fk_collect(fk_accumulator *sums, fk_team *team) {
 
 typedef struct {
     fk_accumulator sums;
-    const fk_matrix *matrix;
+    fk_windows windows;
     fk_moves moves;
     fk_scratch buffers;
 } moving;
 
 static void move_block(void *context, int64_t block, int thread) {
     const moving *job = context;
-    const fk_span span = fk_task_span(job->matrix, block);
+    const fk_span span = fk_subspan(job->moves.span, block * job->windows.rows, job->windows.rows);
+    const fk_matrix matrix = fk_look(&job->windows, span, thread);
     const fk_moves moves = {span, job->moves.weights,
                             job->moves.from ? job->moves.from + span.first : NULL,
                             job->moves.to + span.first};
-    fk_accumulate(&job->sums, job->matrix, moves, thread, fk_scratch_of(job->buffers, thread));
+    fk_accumulate(&job->sums, &matrix, moves, thread, fk_scratch_of(job->buffers, thread));
 }
 
 fk_status fk_move_rows(const fk_sum_format *format, double *totals, int64_t k,
@@ -140,12 +141,14 @@ fk_status fk_move_rows(const fk_sum_format *format, double *totals, int64_t k,
     const int threads = fk_threads_for(team, fk_read_cost(matrix->n, matrix->d));
     fk_count(FK_COUNT_summed_rows, matrix->n);
     fk_arena arena = {0};
-    moving job = {.matrix = matrix, .moves = {fk_all_rows(matrix), weights, from, to}};
+    moving job = {.windows = fk_allocate_windows(&arena, matrix, fk_task_rows(matrix->d), threads),
+                  .moves = {fk_all_rows(matrix), weights, from, to}};
     fk_init_accumulator(&job.sums, &arena, format, matrix->n, k, threads, totals);
     job.buffers = fk_allocate_scratch(&arena, threads, fk_buffer_bytes(matrix->d));
     fk_status status = arena.failed ? FK_NO_MEMORY : FK_OK;
     if (status == FK_OK)
-        status = fk_parallel(team, threads, fk_task_count(matrix), move_block, &job);
+        status =
+            fk_parallel(team, threads, fk_divide_up(matrix->n, job.windows.rows), move_block, &job);
     if (status == FK_OK)
         status = fk_collect(&job.sums, team);
     fk_release(&arena);
@@ -166,7 +169,8 @@ double fk_project(double *center, const double *previous, int64_t d) {
     const double squared = fk_weighted_sum(center, center, d);
     if (fabs(squared - 1) <= (double)(d + 4) * 0x1p-52)
         return 1;
-    const fk_matrix direction = {(const char *)center, 1, d, 8 * d, 8, FK_FLOAT64, true};
+    fk_matrix direction = fk_dense_matrix(center, 1, d);
+    direction.cosine = true;
     fk_cpu()->read_rows(&direction, fk_all_rows(&direction), center);
     for (int64_t column = isnan(center[0]) ? 0 : d; column < d; column++)
         center[column] = previous ? previous[column] : column == 0;
@@ -206,4 +210,20 @@ fk_status fk_means(const fk_sum_format *format, const double *totals, int64_t k,
     }
     fk_release(&arena);
     return status;
+}
+
+fk_status fk_means_of(const fk_rows *rows, const int32_t *labels, int64_t k, fk_team *team,
+                      double *centers) {
+    const fk_matrix *matrix = &rows->source.matrix;
+    const fk_sum_format format = fk_format_of(rows);
+    FK_SCOPED fk_arena arena = {0};
+    double *totals = fk_allocate_zeros(&arena, k * format.width, sizeof *totals);
+    double *axes = fk_allocate_zeros(&arena, k * matrix->d, sizeof *axes);
+    double *weights = fk_allocate(&arena, k, sizeof *weights);
+    FK_TRY(fk_status_of(&arena));
+    for (int64_t j = 0; j < k; j++)
+        axes[j * matrix->d] = 1;
+    FK_TRY(fk_move_rows(&format, totals, k, matrix, rows->weights, NULL, labels, team));
+    return fk_means(&format, totals, k, matrix->cosine, axes, team, centers, weights,
+                    &(fk_update){0});
 }

@@ -1,6 +1,7 @@
 // The table of kernels, of which each instruction set has its own.
 #pragma once
 
+#include "kernels/draft/types.h"
 #include "kernels/pairs/types.h"
 #include "kernels/search/types.h"
 #include "kernels/sums/types.h"
@@ -24,6 +25,8 @@ typedef struct {
     int lanes, tile_centers, screen_speedup, short_speedup;
 
     void (*read_rows)(const fk_matrix *, fk_span, double *rows);
+    // A run of rows in their own type, whatever the metric.
+    void (*copy_rows)(const fk_matrix *, fk_span, char *rows);
     // The largest and the smallest non-zero magnitude; the largest is NaN if any value is not
     // finite.
     void (*scan)(const fk_matrix *, fk_span, void *buffer, double *largest, double *smallest);
@@ -72,6 +75,7 @@ typedef struct {
     // Returns the pairs of a pixel and an entry that it scored.
     int64_t (*dither)(const fk_dithering *, int64_t top, fk_span written, float (*carried)[4]);
 
+    fk_draft_kernels draft;
     const fk_pair_kernels *pairs32, *pairs64;
 } fk_kernels;
 

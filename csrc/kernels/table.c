@@ -1,7 +1,9 @@
 // One instruction set's kernels. CMake compiles this file once for each, with FK_ISA as its name.
 #include "dither.h"
 #include "kernels.h"
+#include "kernels/draft/moves.h"
 #include "kernels/rows/all_pairs.h"
+#include "kernels/rows/transpose.h"
 #include "kernels/search/search.h"
 #include "kernels/search/transfer.h"
 #include "kernels/search/trial.h"
@@ -24,6 +26,7 @@ const fk_kernels FK_FOR_ISA(fk_kernels) = {
     .screen_speedup = SCREEN_SPEEDUP,
     .short_speedup = SHORT_SPEEDUP,
     .read_rows = read_rows,
+    .copy_rows = copy_rows,
     .scan = scan,
     .distances = distances,
     .deciding_distance = deciding_distance,
@@ -45,6 +48,7 @@ const fk_kernels FK_FOR_ISA(fk_kernels) = {
     .move_rows = move_rows,
     .mean = mean,
     .dither = dither,
+    .draft = {fill_draft, step_draft, transfer_draft, measure_draft, halve_draft},
     .pairs32 = &FK_FOR_ISA(fk_pairs32),
     .pairs64 = &FK_FOR_ISA(fk_pairs64),
 };

@@ -19,6 +19,11 @@
 #define POLL_SECONDS 0.05
 #define CYCLES_PER_THREAD 20e3 // about four times the cost of waking one
 #define MOST_STRETCHES 64
+// On a busy machine, in seconds. A thread without a core holds a loop up for a time slice.
+#define MOST_CREDIT 4e-3  // that gains can set against later waits, so that one does no harm
+#define LONG_LOOP 10e-3   // from here on, a loop repays such a wait
+#define PAUSE_PER_LOSS 30 // so that trying again costs a few percent
+#define LONGEST_PAUSE 1.0
 
 // Consecutive tasks.
 typedef struct {
@@ -33,17 +38,21 @@ typedef struct {
     int64_t threads, count;
     stretch *stretches;
     _Atomic bool stopped;
+    double until;      // when the threads leave the rest of the tasks
+    int64_t own_tasks; // the first thread's
+    double own_end;
 } loop;
 
-static bool interrupted(fk_team *team) {
-    if (!team->interrupted)
-        return false;
+static double clock_seconds(void) {
     struct timespec clock;
     timespec_get(&clock, TIME_UTC);
-    const double now = (double)clock.tv_sec + 1e-9 * (double)clock.tv_nsec;
+    return (double)clock.tv_sec + 1e-9 * (double)clock.tv_nsec;
+}
+
+static bool interrupted(fk_team *team, double now) {
     if (team->last_poll == 0 || now < team->last_poll)
         team->last_poll = now;
-    if (now - team->last_poll < POLL_SECONDS)
+    if (!team->interrupted || now - team->last_poll < POLL_SECONDS)
         return false;
     team->last_poll = now;
     return team->interrupted();
@@ -52,16 +61,24 @@ static bool interrupted(fk_team *team) {
 // A thread takes its own stretch, whose rows are in its caches from the last pass, and then helps
 // with the others.
 static void work(loop *shared, int thread, bool is_caller) {
-    for (int64_t turn = 0; turn < shared->count; turn++) {
+    _Atomic bool *stopped = shared->team->cancelled ? shared->team->cancelled : &shared->stopped;
+    int64_t done = 0;
+    double now = 0;
+    for (int64_t turn = 0; turn < shared->count && now < shared->until; turn++) {
         stretch *tasks = shared->stretches + (thread + turn) % shared->count;
-        while (atomic_load(&tasks->next) < tasks->end && !atomic_load(&shared->stopped)) {
+        while (atomic_load(&tasks->next) < tasks->end && !atomic_load(stopped) &&
+               now < shared->until) {
             const int64_t task = atomic_fetch_add(&tasks->next, 1);
-            if (task < tasks->end)
-                shared->run(shared->context, task, thread);
-            if (is_caller && interrupted(shared->team))
-                atomic_store(&shared->stopped, true);
+            if (task >= tasks->end)
+                break;
+            shared->run(shared->context, task, thread);
+            done++, now = clock_seconds();
+            if (is_caller && interrupted(shared->team, now))
+                atomic_store(stopped, true);
         }
     }
+    if (thread == 0)
+        shared->own_tasks = done, shared->own_end = now;
 }
 
 #ifdef __APPLE__
@@ -124,19 +141,57 @@ const char *fk_thread_runtime(void) { return "openmp"; }
 int fk_default_threads(void) { return omp_get_max_threads(); }
 #endif
 
+// What threads have lately gained over one of them alone. Once they have lost more, by waiting for
+// one that had no core, short loops take half as many for a while. Races only blur these figures.
+static _Atomic double credit = MOST_CREDIT / 4, pause_end;
+static _Atomic int paused_threads;
+
+static void work_and_reckon(loop *shared, int threads, int64_t tasks, double start) {
+    shared->threads = threads;
+    if (threads == 1) {
+        work(shared, 0, true);
+        return;
+    }
+    work_together(shared);
+    const double end = clock_seconds(), own = fmax(0, shared->own_end - start);
+    const double alone = own * (double)tasks / (double)fk_max(1, shared->own_tasks);
+    // A few long tasks say nothing: the first thread's may be the shortest.
+    const double loss = own > LONG_LOOP ? -own : end - start - alone;
+    const double left = fmin(credit - loss, MOST_CREDIT);
+    credit = left < 0 ? MOST_CREDIT / 16 : left;
+    if (left < 0) {
+        paused_threads = threads / 2;
+        pause_end = end + fmin(PAUSE_PER_LOSS * loss, LONGEST_PAUSE);
+    }
+}
+
 fk_status fk_parallel(fk_team *team, int threads, int64_t tasks, fk_task *run, void *context) {
     stretch stretches[MOST_STRETCHES];
     threads = (int)fk_clamp(tasks, 1, threads);
-    loop shared = {team, run, context, threads, fk_min(threads, MOST_STRETCHES), stretches, false};
+    loop shared = {.team = team,
+                   .run = run,
+                   .context = context,
+                   .count = fk_min(threads, MOST_STRETCHES),
+                   .stretches = stretches};
     for (int64_t i = 0; i < shared.count; i++) {
         atomic_init(&stretches[i].next, tasks * i / shared.count);
         stretches[i].end = tasks * (i + 1) / shared.count;
     }
-    if (shared.threads == 1)
-        work(&shared, 0, true);
-    else
-        work_together(&shared);
-    return shared.stopped ? FK_INTERRUPTED : FK_OK;
+    double now = threads > 1 ? clock_seconds() : 0;
+    const double paused = pause_end - now; // the clock may have been set back
+    const int few = paused_threads;
+    if (threads > fk_max(few, 1) && 0 < paused && paused <= LONGEST_PAUSE) {
+        fk_count(FK_COUNT_paused_loops, 1);
+        shared.until = now + LONG_LOOP;
+        work_and_reckon(&shared, few, tasks, now);
+        now = clock_seconds(), tasks = 0;
+        for (int64_t i = 0; i < shared.count; i++)
+            tasks += fk_max(0, stretches[i].end - stretches[i].next);
+    }
+    shared.until = INFINITY;
+    if (tasks > 0)
+        work_and_reckon(&shared, threads, tasks, now);
+    return (team->cancelled ? *team->cancelled : shared.stopped) ? FK_INTERRUPTED : FK_OK;
 }
 
 int fk_threads_for(const fk_team *team, double cycles) {

@@ -131,3 +131,15 @@ INLINE vint dot2(vint sum, vint rows, vint centers) {
     __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(rows), "v"(centers));
     return sum;
 }
+
+// Each round interleaves the first half of the vectors with the second.
+INLINE void transpose_doubles(vdouble v[DOUBLE_LANES]) {
+    const vlong low = {0, 8, 1, 9, 2, 10, 3, 11};
+    UNROLL for (int round = 0; round < 3; round++) {
+        vdouble mixed[8];
+        UNROLL for (int i = 0; i < 8; i++) {
+            mixed[i] = _mm512_permutex2var_pd(v[i / 2], (__m512i)(low + i % 2 * 4), v[i / 2 + 4]);
+        }
+        UNROLL for (int i = 0; i < 8; i++) v[i] = mixed[i];
+    }
+}

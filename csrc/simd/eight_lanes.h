@@ -123,3 +123,12 @@ INLINE void transpose(vint v[LANES]) {
         v[i + 4] = (vint)_mm256_permute2x128_si256(quads[i], quads[i + 4], 0x31);
     }
 }
+
+INLINE void transpose_doubles(vdouble v[DOUBLE_LANES]) {
+    const __m256d pairs[4] = {_mm256_unpacklo_pd(v[0], v[1]), _mm256_unpackhi_pd(v[0], v[1]),
+                              _mm256_unpacklo_pd(v[2], v[3]), _mm256_unpackhi_pd(v[2], v[3])};
+    UNROLL for (int i = 0; i < 2; i++) {
+        v[i] = _mm256_permute2f128_pd(pairs[i], pairs[i + 2], 0x20);
+        v[i + 2] = _mm256_permute2f128_pd(pairs[i], pairs[i + 2], 0x31);
+    }
+}

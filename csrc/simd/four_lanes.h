@@ -78,3 +78,8 @@ INLINE void transpose(vint v[LANES]) {
     const vint a = v[0], b = v[1], c = v[2], d = v[3];
     UNROLL for (int i = 0; i < LANES; i++) v[i] = (vint){a[i], b[i], c[i], d[i]};
 }
+
+INLINE void transpose_doubles(vdouble v[DOUBLE_LANES]) {
+    const vdouble first = {v[0][0], v[1][0]}, second = {v[0][1], v[1][1]};
+    v[0] = first, v[1] = second;
+}

@@ -8,6 +8,7 @@ from ._clustering import Clustering, assign, load
 from ._engine import info
 from ._engine import select_isa_from_environment as _select_isa
 from ._fit import fit, kmeans_plusplus
+from ._many import fit_many
 from ._scaling import Scaling
 from ._solvers.lloyd import Step
 from .comparison import Comparison, compare
@@ -29,6 +30,7 @@ __all__ = [
     "assign",
     "compare",
     "fit",
+    "fit_many",
     "info",
     "kmeans_plusplus",
     "load",

@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 from . import _engine
 from ._base.elements import as_numbers
 from ._base.frames import by_name, column_names
-from ._base.inputs import as_count, as_matrix, is_cosine, naming_columns
+from ._base.inputs import as_count, as_matrix, as_rows, is_cosine, naming_columns
+from ._base.table_view import Values
 from ._base.types import Floats, Indices, Labels, Matrix, Metric
 from ._engine import Centers, as_centers, thread_count, widening
 from ._scaling import Scaling
@@ -97,9 +98,11 @@ class Clustering:
         self._check_width(matrix := as_matrix(by_name(X, self.columns)))
         return matrix
 
-    def _checked(self, X: ArrayLike) -> Matrix:
-        matrix = self._matched(X)
-        return self.scaling.apply(as_numbers(matrix)) if self.scaling else matrix
+    def _checked(self, X: ArrayLike) -> Values:
+        if self.scaling:
+            return self.scaling.apply(as_numbers(self._matched(X)))
+        self._check_width(values := as_rows(by_name(X, self.columns)))
+        return values
 
     def predict(
         self, X: ArrayLike, *, n_threads: int | None = None, device: str | None = None
@@ -212,7 +215,7 @@ def assign(
         is_cosine(metric),
         backend_for(X, device),
     )
-    rows = _with_shape(X) if backend else as_matrix(X)
+    rows = _with_shape(X) if backend else as_rows(X)
     points = as_centers(centers, _columns_of(rows), "centers", cosine)
     if backend:
         labels, distances = backend.assign(rows, points, cosine, n_threads, None)

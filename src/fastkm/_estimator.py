@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import replace
-from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -13,16 +12,26 @@ from numpy.typing import ArrayLike, NDArray
 
 from ._base.elements import BFLOAT16, IN_PLACE, as_numbers, is_bfloat16
 from ._base.extras import needs
-from ._base.frames import by_name, column_names
-from ._base.inputs import as_matrix, as_weights, naming_columns, refuse_rounding, rows_of
+from ._base.frames import by_name, is_pandas
+from ._base.inputs import (
+    as_matrix,
+    as_rows,
+    as_seeds,
+    as_weights,
+    naming_columns,
+    refuse_rounding,
+    rows_of,
+    with_names,
+)
+from ._base.table_view import TableView, Values
 from ._base.types import Floats, Labels, Matrix
 from ._clustering import Clustering, assign
 from ._engine import as_centers
 from ._fit import fit_prepared
 from ._shards.local import LocalRows, prepare
 from ._shards.protocol import Run
+from ._side_by_side import Settings
 from ._solvers.lloyd import Step, StoppingRule
-from ._solvers.update import Update
 
 with needs("sklearn"):
     from sklearn.base import (
@@ -98,10 +107,32 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self.copy_x = copy_x
         self.algorithm = algorithm
 
-    def _rows(self, X: ArrayLike, reset: bool = False) -> Matrix:
-        rows = rows_of(X)
+    def _rows(self, X: ArrayLike, reset: bool = False) -> tuple[Values, tuple[str, ...] | None]:
+        """X's values, and the names of its columns."""
         if not reset:
             check_is_fitted(self)
+        values, names = with_names(X)
+        if not _needs_no_conversion(values) or not self._takes_names(X, names, reset):
+            return self._validated(X, reset), names
+        matrix = as_rows(values)
+        if reset:
+            self.n_features_in_ = matrix.shape[1]
+        is_as_wide = matrix.shape[1] == self.n_features_in_
+        return matrix if is_as_wide else self._validated(X, reset), names
+
+    def _takes_names(self, X: Any, names: tuple[str, ...] | None, reset: bool) -> bool:
+        """Sets or checks them, in the plain cases. scikit-learn's way takes as long as a fit."""
+        known = getattr(self, "feature_names_in_", None)
+        if names is None:
+            return known is None and (reset or hasattr(self, "n_features_in_"))
+        if len(set(names)) < len(names) or (is_pandas(X) and X.columns.inferred_type != "string"):
+            return False
+        if reset:
+            self.feature_names_in_ = known = np.array(names, object)
+        return known is not None and tuple(known) == names
+
+    def _validated(self, X: ArrayLike, reset: bool) -> Matrix:
+        rows = rows_of(X)
         if is_bfloat16(rows):  # which scikit-learn would copy, or refuse
             return np.asarray(
                 validate_data(self, as_matrix(rows), reset=reset, skip_check_array=True)
@@ -114,31 +145,30 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         self._validate_params()
-        matrix, k = self._rows(X, reset=True), self.n_clusters
+        (matrix, names), k = self._rows(X, reset=True), self.n_clusters
         if len(matrix) < k:
             raise ValueError(f"n_clusters is {k}, but X has only n_samples={len(matrix)}")
-        names = column_names(X)
         with naming_columns(names):
             rows = prepare(matrix, sample_weight=_weights(sample_weight, len(matrix)))
-        random = check_random_state(self.random_state)
+        random = self.random_state
+        if callable(self.init) or not isinstance(random, Integral):  # making one takes long
+            random = check_random_state(random)
         drawn = callable(self.init) or (isinstance(self.init, str) and self.init == "random")
         n_init = (10 if drawn else 1) if isinstance(self.n_init, str) else self.n_init
         starts = [by_name(self.init, names, "init")]
         if callable(self.init):
             starts = [
-                check_array(self.init(as_numbers(matrix), k, random_state=random))
+                check_array(self.init(as_numbers(as_matrix(matrix)), k, random_state=random))
                 for _ in range(n_init)
             ]
         options: dict[str, Any] = {
-            "n_init": n_init,
-            "max_iter": self.max_iter,
-            "tol": self.tol,
-            "make_rule": partial(_small_shift, rows),
+            "rule": _small_shift(rows, self.tol),
             "precision": _result_type(matrix),
-            "seed": int(random.randint(2**31)),
             "callback": _print_step if self.verbose else None,
         }
-        fits = (fit_prepared(rows, k, init=start, **options) for start in starts)
+        seeds = as_seeds(random, n_init)
+        each = (Settings(start, n_init, self.max_iter, self.tol).checked() for start in starts)
+        fits = (fit_prepared(rows, k, settings, seeds, **options) for settings in each)
         best = min(fits, key=lambda result: result.inertia)
         if (found := np.count_nonzero(best.sizes)) < k:
             message = f"only {found} of {k} clusters have rows; X may have too few distinct rows"
@@ -163,7 +193,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         return Clustering(points, np.empty(0, np.int32), 0, np.zeros(len(points), int), 0, False)
 
     def predict(self, X: ArrayLike) -> Labels:
-        matrix = self._rows(X)
+        matrix, _ = self._rows(X)
         return self._clustering().predict(matrix)
 
     def fit_predict(
@@ -172,7 +202,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         return self.fit(X, sample_weight=sample_weight).labels_
 
     def transform(self, X: ArrayLike) -> NDArray[Any]:
-        matrix = self._rows(X)
+        matrix, _ = self._rows(X)
         return self._clustering().transform(matrix).astype(_result_type(matrix), copy=False)
 
     def fit_transform(
@@ -182,7 +212,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def score(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
         """The negative inertia of X."""
-        matrix = self._rows(X)
+        matrix, _ = self._rows(X)
         distances = assign(matrix, self._clustering().centers)[1]
         weights = _weights(sample_weight, len(matrix))
         return -float((distances if weights is None else distances * weights).sum())
@@ -193,13 +223,21 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         return tags
 
 
+def _needs_no_conversion(values: Any) -> bool:
+    """Whether the engine reads the type that scikit-learn would convert them to."""
+    if isinstance(values, TableView):
+        return values.dtype != np.float32 or values.pieces[0][0].dtype == np.float32
+    is_matrix = type(values) is np.ndarray and values.ndim == 2 and values.size > 0
+    return is_matrix and (values.dtype in _TYPES or values.dtype in (np.int32, np.int64))
+
+
 def _weights(sample_weight: ArrayLike | None, rows: int) -> Floats | None:
     if isinstance(sample_weight, Real):
         return as_weights(np.full(rows, sample_weight), rows)
     return as_weights(sample_weight, rows)
 
 
-def _result_type(matrix: Matrix) -> type:
+def _result_type(matrix: Values) -> type:
     return np.float32 if matrix.dtype == np.float32 else np.float64
 
 
@@ -210,12 +248,11 @@ def _print_step(step: Step) -> None:
 def _small_shift(rows: LocalRows, tol: float) -> StoppingRule:
     """scikit-learn's rule: the centres' squared shifts are within `tol` of the mean variance."""
     # No variance is above the largest square, so most steps need no pass over the rows.
-    limit, known = tol * rows.ranges[0][0] ** 2, tol == 0
+    known: list[float] = []
 
-    def is_met(update: Update, run: Run) -> bool:
-        nonlocal limit, known
-        if update.shift <= limit and not known:
-            limit, known = tol * _mean_variance(rows, run), True
-        return update.shift <= limit
+    def variance(run: Run) -> float:
+        if not known:
+            known.append(_mean_variance(rows, run))
+        return known[0]
 
-    return is_met
+    return StoppingRule(tol, rows.ranges[0][0] ** 2, variance, by_shift=True)

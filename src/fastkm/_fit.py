@@ -5,9 +5,8 @@ from __future__ import annotations
 import copy
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from numbers import Real
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -16,18 +15,21 @@ from numpy.typing import ArrayLike
 
 from ._base import inputs
 from ._base.elements import as_numbers
-from ._base.frames import by_name, column_names
+from ._base.frames import by_name
 from ._base.progress import progress_bar
 from ._base.types import EmptyRule, Floats, Metric, Seed
 from ._clustering import Clustering
 from ._engine import as_centers
 from ._scaling import Scaling
 from ._shards.backends import backend_for
-from ._shards.local import prepare
+from ._shards.local import LocalRows, prepare
 from ._shards.protocol import Rows, Run
+from ._side_by_side import Problem, Settings, fit_side_by_side
 from ._solvers.lloyd import Outcome, Step, StoppingRule, centers_of, lloyd, small_gain
 from ._solvers.update import Update
 from ._starts import starts
+
+_SHARED_VALUES = 1 << 20  # with more, preparing rows once beats having a thread for each fit
 
 
 class Columns(NamedTuple):
@@ -124,21 +126,13 @@ def fit(
     >>> result.labels, result.inertia
     (array([0, 0, 1, 1], dtype=int32), 4.0)
     """
-    values, scaling = standardized(X, scale, sample_weight)
+    values, names = inputs.with_names(X)
+    values, scaling = standardized(values, scale, sample_weight)
     rows = _prepare_anywhere(values, metric, sample_weight, n_threads, memory_limit, device)
-    columns = Columns(column_names(X), scaling)
-    result = fit_prepared(
-        rows,
-        k,
-        init=columns.start(init),
-        n_init=n_init,
-        max_iter=max_iter,
-        tol=tol,
-        empty=empty,
-        seed=seed,
-        progress=progress,
-        callback=callback,
-    )
+    columns = Columns(names, scaling)
+    settings = Settings(columns.start(init), n_init, max_iter, tol, empty).checked()
+    seeds = inputs.as_seeds(seed, settings.n_init)
+    result = fit_prepared(rows, k, settings, seeds, progress=progress, callback=callback)
     if (
         result.inertia == 0
         and (distinct := np.count_nonzero(rows.start(result.centers).totals.counts)) < k
@@ -159,7 +153,9 @@ def kmeans_plusplus(
 ) -> Floats:
     """k rows of X as float64 centres, by greedy k-means++ with 2 + ln k candidates a round."""
     rows = _prepare_anywhere(X, metric, sample_weight, n_threads, None, None)
-    return centers_of(next(starts(rows, inputs.as_k(k, rows.n), "k-means++", 1, seed)))
+    return centers_of(
+        next(starts(rows, inputs.as_k(k, rows.n), "k-means++", inputs.as_seeds(seed, 1)))
+    )
 
 
 def _prepare_anywhere(
@@ -178,42 +174,50 @@ def _prepare_anywhere(
 def fit_prepared(
     rows: Rows,
     k: int,
+    settings: Settings,
+    seeds: Sequence[int],
     *,
-    init: str | ArrayLike = "auto",
-    n_init: int = 1,
-    max_iter: int = 300,
-    tol: float = 1e-4,
-    make_rule: Callable[[float], StoppingRule] = small_gain,
+    rule: StoppingRule | None = None,
     precision: type = np.float64,
-    empty: EmptyRule = "relocate",
-    seed: Seed = 0,
     progress: bool = False,
     callback: Callable[[Step], bool | None] | None = None,
 ) -> Clustering:
     """`fit`, on rows that are ready, with any rule for `tol` and any precision of final centres."""
-    k, n_init = inputs.as_k(k, rows.n), inputs.as_count(n_init, "n_init")
-    max_iter = inputs.as_count(max_iter, "max_iter", least=0)
-    inputs.check_choice(empty, "empty", ("relocate", "drop", "keep"))
-    if not isinstance(tol, Real) or not 0 <= tol < math.inf:
-        raise ValueError(f"tol must be a finite number of at least 0, not {tol!r}")
+    k, (init, _, max_iter, tol, empty) = inputs.as_k(k, rows.n), settings
+    is_watched = progress or callback is not None
+    is_plain = not (is_watched or rule) and precision is np.float64
+    if is_plain and len(seeds) > 1 and (best := fit_together(rows, [(k, seeds)], settings)[0]):
+        return best
 
     def observe(index: int, update: Update, run: Run) -> bool:
         advance(1)
         if callback is None:
             return False
         labels = copy.deepcopy(run.labels())  # a tensor's shallow copy shares its values
+        changed = run.changed if index else int(run.totals.counts.sum())
         return bool(
-            callback(Step(index, update.centers.copy(), run.centers.copy(), labels, run.changed))
+            callback(Step(index, update.centers.copy(), run.centers.copy(), labels, changed))
         )
 
     def finish(start: Floats | Run) -> Clustering:
+        observer = observe if is_watched else None
         return _result(
-            rows, lloyd(rows, start, max_iter, make_rule(tol), empty, observe), precision
+            rows, lloyd(rows, start, max_iter, rule or small_gain(tol), empty, observer), precision
         )
 
     with progress_bar(progress, "fit") as advance:
         # A loop's variable would keep one start's run, and its bounds, while the next is made.
-        return min(map(finish, starts(rows, k, init, n_init, seed)), key=attrgetter("inertia"))
+        return min(map(finish, starts(rows, k, init, seeds)), key=attrgetter("inertia"))
+
+
+def fit_together(
+    rows: Rows, fits: Sequence[tuple[int, Sequence[int]]], settings: Settings
+) -> Sequence[Clustering | None]:
+    """Fits of the same small rows, side by side, for each k and its seeds; or None."""
+    if not isinstance(rows, LocalRows) or rows.matrix.size > _SHARED_VALUES:
+        return [None] * len(fits)
+    problems = [Problem(rows.matrix, rows.weights, k, seeds) for k, seeds in fits]
+    return fit_side_by_side(problems, settings, rows.cosine, rows.threads, rows.memory_limit)
 
 
 def _result(rows: Rows, outcome: Outcome, precision: type) -> Clustering:

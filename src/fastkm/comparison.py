@@ -13,11 +13,12 @@ from numpy.typing import ArrayLike
 
 from . import _engine
 from ._base.extras import needs
-from ._base.inputs import as_count, as_generator, as_k, check_choice
+from ._base.inputs import as_count, as_generator, as_k, as_seeds, check_choice
 from ._base.text import format_table
 from ._base.types import Floats, Indices, Labels, Metric, Seed
 from ._fit import fit_prepared
 from ._shards.local import prepare
+from ._side_by_side import Settings
 from .metrics import inertia, purity
 from .metrics._agreement import Average
 from .metrics._labels import Coded, encode
@@ -168,7 +169,7 @@ def compare(
         accuracy = np.nan if scorer.truth is None else purity(scorer.truth, labels)
         return Method(labels, *_score(scorer, labels), accuracy, seconds)
 
-    methods = {"k-means": run(lambda: fit_prepared(sample, k, seed=rng).labels)}
+    methods = {"k-means": run(lambda: fit_prepared(sample, k, Settings(), as_seeds(rng, 1)).labels)}
     methods |= {name: run(partial(agglomerate, name)) for name in LINKAGES}
     methods["gaussian mixture"] = run(mix)
     return Comparison(methods, trees, rows, everything.n, scorer)

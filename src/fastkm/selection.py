@@ -12,13 +12,14 @@ from numpy.typing import ArrayLike
 
 from ._base.extras import needs
 from ._base.frames import column_names
-from ._base.inputs import as_count, as_k
+from ._base.inputs import as_count, as_k, as_matrix, as_seeds
 from ._base.progress import progress_bar
 from ._base.text import format_table
 from ._base.types import Floats, Indices, Labels, Matrix, Metric
 from ._clustering import Clustering
-from ._fit import Columns, fit_prepared, standardized
+from ._fit import Columns, fit_prepared, fit_together, standardized
 from ._shards.local import LocalRows, prepare
+from ._side_by_side import Settings
 from .metrics import nmi
 from .metrics._agreement import Average
 from .metrics._labels import encode
@@ -100,7 +101,7 @@ class Scorer(NamedTuple):
 
     def __reduce__(self) -> tuple[Any, ...]:
         metric = "cosine" if self.rows.cosine else "euclidean"
-        return _scorer_of, (self.rows.matrix, metric, *self[1:])
+        return _scorer_of, (as_matrix(self.rows.matrix), metric, *self[1:])
 
     def __call__(self, labels: Labels, inertia: float) -> tuple[float, float, float]:
         silhouette = math.nan
@@ -180,7 +181,9 @@ def sweep(
         Columns(column_names(X), scaling),
     )
     options["init"] = columns.start(options.get("init", "auto"))
-    ks = as_ks(ks, rows.n)
+    if unknown := options.keys() - Settings._fields:
+        raise TypeError(f"sweep has no option {min(unknown)!r}")
+    ks, settings = as_ks(ks, rows.n), Settings(**options).checked()
     seeds = list(seeds if isinstance(seeds, Iterable) else range(as_count(seeds, "seeds")))
     if not seeds:
         raise ValueError("seeds must list at least one seed")
@@ -188,10 +191,13 @@ def sweep(
     score = Scorer(rows, codes, others, average, choose_rows(rows.n, sample_size, 0))
     fits: dict[int, Clustering] = {}
     scores: dict[int, list[tuple[float, float, float]]] = {k: [] for k in ks}
-    with progress_bar(progress, "sweep", len(ks) * len(seeds)) as advance:
-        for k in ks:
-            for seed in seeds:
-                result = fit_prepared(rows, k, seed=seed, **options)
+    tasks = [(k, as_seeds(seed, settings.n_init)) for k in ks for seed in seeds]
+    batch = 16 * rows.threads  # their labels are all in memory
+    with progress_bar(progress, "sweep", len(tasks)) as advance:
+        for first in range(0, len(tasks), batch):
+            some = tasks[first : first + batch]
+            for (k, starts), found in zip(some, fit_together(rows, some, settings), strict=True):
+                result = found or fit_prepared(rows, k, settings, starts)
                 scores[k].append(score(result.labels, result.inertia))
                 if k not in fits or result.inertia < fits[k].inertia:
                     fits[k] = columns.attach(result)

@@ -5,6 +5,7 @@
 // zeros.
 #pragma once
 
+#include "cells.h"
 #include "frame.h"
 #include "simd/simd.h"
 #include "types.h"
@@ -243,7 +244,13 @@ static inline void make_unit(double *row, int64_t d) {
 }
 
 static inline void gather_row(const fk_matrix *matrix, int64_t row, double *to) {
-    BY_ELEMENT(matrix->type, copy_row, matrix, fk_row_address(matrix, row), to);
+    if (!matrix->columns)
+        BY_ELEMENT(matrix->type, copy_row, matrix, fk_row_address(matrix, row), to);
+    for (int64_t column = 0; matrix->columns && column < matrix->d; column++) {
+        const char *cell = view_cells(matrix->columns + column, matrix->first_row + row, 1,
+                                      matrix->type, (char *)(to + column));
+        to[column] = load_one(matrix->type, cell);
+    }
     if (matrix->cosine)
         make_unit(to, matrix->d);
 }

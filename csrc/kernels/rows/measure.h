@@ -1,7 +1,7 @@
 // Float64 work on single rows: reading, range checks and distances.
 #pragma once
 
-#include "load.h"
+#include "transpose.h"
 
 static void read_rows(const fk_matrix *matrix, fk_span span, double *rows) {
     for (int64_t i = 0; i < span.count; i++)
@@ -44,11 +44,34 @@ INLINE void scan_as(fk_element type, const fk_matrix *matrix, fk_span span, void
     *out = seen;
 }
 
+INLINE void scan_by_columns(fk_element type, const fk_matrix *matrix, fk_span span, extremes *out) {
+    _Alignas(64) char buffer[8 * FK_CHUNK_ROWS];
+    extremes seen = *out;
+    for (int64_t column = 0; column < matrix->d; column++) {
+        const char *values =
+            view_column((int)fk_element_size(type), matrix, column, span.first, span.count, buffer);
+        const char *ahead = cell_address(matrix, fk_min(column + 1, matrix->d - 1), span.first);
+        for (int64_t row = 0; row < span.count; row += LANES) {
+            prefetch_at(type, ahead, row);
+            if (row + LANES <= span.count)
+                scan_columns(type, values, &seen, row, LANES);
+            else
+                scan_columns(type, values, &seen, row, span.count - row);
+        }
+    }
+    *out = seen;
+}
+
 static void scan(const fk_matrix *matrix, fk_span span, void *buffer, double *largest,
                  double *smallest) {
-    const bool is_double = fk_read_element(matrix) == FK_FLOAT64;
+    assert(span.count <= FK_CHUNK_ROWS || !fk_reads_columns(matrix, span));
+    const bool by_columns = fk_reads_columns(matrix, span);
+    const bool is_double = (by_columns ? matrix->type : fk_read_element(matrix)) == FK_FLOAT64;
     extremes seen = {.smallest = is_double ? (vint)splat_double(INFINITY) : (vint)splat(INFINITY)};
-    BY_ELEMENT(fk_read_element(matrix), scan_as, matrix, span, buffer, &seen);
+    if (by_columns)
+        BY_ELEMENT(matrix->type, scan_by_columns, matrix, span, &seen);
+    else
+        BY_ELEMENT(fk_read_element(matrix), scan_as, matrix, span, buffer, &seen);
     *largest = mask_equal(seen.poison, (vint){0}) != ALL_LANES ? NAN
                : is_double ? max_double_lane((vdouble)seen.largest)
                            : max_lane((vfloat)seen.largest);

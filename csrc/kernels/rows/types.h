@@ -1,6 +1,8 @@
 // Where a matrix's values lie. All address arithmetic on rows is in this folder.
 #pragma once
 
+#include <stdlib.h>
+
 #include "kernels/base.h"
 
 static inline int64_t fk_element_size(fk_element type) { return fk_facts_of(type).bytes; }
@@ -8,7 +10,7 @@ static inline bool fk_is_byte(fk_element type) { return fk_element_size(type) ==
 
 // Rows that cannot be read in place are first gathered into a float64 buffer.
 static inline bool fk_is_gathered(const fk_matrix *matrix) {
-    return matrix->cosine ||
+    return matrix->cosine || matrix->columns ||
            (matrix->d > 1 && matrix->column_stride != fk_element_size(matrix->type));
 }
 
@@ -16,8 +18,30 @@ static inline fk_element fk_read_element(const fk_matrix *matrix) {
     return fk_is_gathered(matrix) ? FK_FLOAT64 : matrix->type;
 }
 
+// The type that a frame must suit. One for a narrower type serves gathered rows too.
+static inline fk_element fk_frame_element(const fk_matrix *matrix) {
+    return matrix->cosine ? FK_FLOAT64 : matrix->type;
+}
+
+static inline bool fk_lies_by_columns(const fk_matrix *matrix) {
+    return matrix->columns || (matrix->d > 1 && matrix->n > 1 &&
+                               llabs(matrix->row_stride) < llabs(matrix->column_stride));
+}
+
+// The same shape in row-major order, where the row `first` lies at `rows`.
+static inline fk_matrix fk_row_major(const fk_matrix *matrix, int64_t first, const char *rows) {
+    const int64_t size = fk_element_size(matrix->type), d = matrix->d;
+    return (fk_matrix){.data = (const char *)((uintptr_t)rows - (uintptr_t)(first * d * size)),
+                       .n = matrix->n,
+                       .d = d,
+                       .row_stride = d * size,
+                       .column_stride = size,
+                       .type = matrix->type,
+                       .cosine = matrix->cosine};
+}
+
 static inline fk_matrix fk_dense_matrix(const double *data, int64_t n, int64_t d) {
-    return (fk_matrix){(const char *)data, n, d, 8 * d, 8, FK_FLOAT64, false};
+    return (fk_matrix){(const char *)data, n, d, 8 * d, 8, FK_FLOAT64, false, NULL, 0};
 }
 
 static inline const char *fk_row_address(const fk_matrix *matrix, int64_t row) {
@@ -30,12 +54,14 @@ static inline fk_matrix fk_submatrix(const fk_matrix *matrix, int64_t row, int64
     assert(row >= 0 && row + rows <= matrix->n && column >= 0 && column + columns <= matrix->d);
     fk_matrix part = *matrix;
     part.data = fk_row_address(matrix, row) + column * matrix->column_stride;
+    if (part.columns)
+        part.columns += column, part.first_row += row;
     part.n = rows, part.d = columns;
     return part;
 }
 
 static inline fk_matrix fk_transposed(fk_matrix m) {
-    return (fk_matrix){m.data, m.d, m.n, m.column_stride, m.row_stride, m.type, false};
+    return (fk_matrix){m.data, m.d, m.n, m.column_stride, m.row_stride, m.type, false, NULL, 0};
 }
 
 // Some rows of a matrix: those listed, or with no list a run from `first`.
@@ -52,6 +78,11 @@ static inline int64_t fk_row_at(fk_span span, int64_t position) {
 static inline fk_span fk_subspan(fk_span span, int64_t position, int64_t count) {
     return (fk_span){span.list ? span.list + position : NULL, span.first + position,
                      fk_min(count, span.count - position)};
+}
+
+// Whether work on all these rows can go down each column in turn.
+static inline bool fk_reads_columns(const fk_matrix *matrix, fk_span span) {
+    return fk_lies_by_columns(matrix) && !matrix->cosine && !span.list;
 }
 
 // Whether a span is one run of values, which may be read as a single long row.

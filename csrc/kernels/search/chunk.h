@@ -67,7 +67,9 @@ static int64_t carve_chunk(void *scratch, chunk *c, int64_t rows) {
     c->seconds = carve(&memory, 4 * (padded + LANES));
     c->uppers = carve(&memory, 4 * (padded + LANES));
     c->winners = carve(&memory, 4 * (padded + LANES));
-    const int64_t panels = book->sketches ? 0 : groups > 1 ? padded / PANEL_ROWS : 1;
+    const int64_t panels = book->sketches                                ? 0
+                           : groups > 1 || book->filter == FK_FLOAT_TILE ? padded / PANEL_ROWS
+                                                                         : 1;
     c->panels = carve(&memory, panels * panel_bytes(book->words));
     return memory.used;
 }

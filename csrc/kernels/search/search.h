@@ -7,6 +7,7 @@
 #pragma once
 
 #include "challenge.h"
+#include "columns.h"
 
 // A group that this share of the active rows want gets them all, since those are packed only once
 // (mnist and tokens in race 1).
@@ -79,6 +80,11 @@ static void merge_group(const chunk *shared, int64_t group, const uint32_t *mask
 // Runs the listed rows, which are the active ones, against the groups that they want.
 static void filter_groups(const chunk *c, int64_t active) {
     const int64_t groups = c->book->groups;
+    const fk_source *source = c->reader.source;
+    const bool is_packed =
+        !c->search->drift && fk_packs_columns(&source->matrix, c->book, c->reader.span);
+    if (is_packed)
+        pack_columns(&source->matrix, source->frame, c->reader.span, c->panels);
     int64_t done = 0, sparse = 0;
     for (int32_t group = 0; group < groups; group++) {
         if (c->search->drift && groups > 1 &&
@@ -87,7 +93,7 @@ static void filter_groups(const chunk *c, int64_t active) {
             continue;
         }
         filter_group(c, group, active,
-                     done                 ? USE_KEPT
+                     done || is_packed    ? USE_KEPT
                      : group + 1 < groups ? PACK_AND_KEEP
                                           : PACK_AND_DROP);
         merge_group(c, group, c->active, !done++);

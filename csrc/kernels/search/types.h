@@ -149,3 +149,9 @@ static inline int64_t fk_words(int64_t d, fk_method filter) {
 static inline int64_t fk_code_bytes(int64_t d, fk_method filter) {
     return filter == FK_FLOAT_TILE ? 0 : filter == FK_SHORT_TILE ? 4 * fk_words(d, filter) : d;
 }
+
+// Whether a search of all these rows reads their columns as they lie.
+static inline bool fk_packs_columns(const fk_matrix *matrix, const fk_codebook *book,
+                                    fk_span span) {
+    return fk_reads_columns(matrix, span) && book->filter == FK_FLOAT_TILE;
+}

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .frames import is_pandas
 from .types import Matrix
 
 # NumPy has no bfloat16 of its own, so this carries the bits. It can be indexed, but not added.
@@ -30,7 +31,7 @@ def to_elements(values: Any) -> NDArray[Any]:
             import torch
 
             return np.asarray(values.view(torch.int16)).view(BFLOAT16)
-    array = np.asarray(values)
+    array: NDArray[Any] = values.to_numpy() if is_pandas(values) else np.asarray(values)
     return array.view(BFLOAT16) if array.dtype.kind == "V" and is_bfloat16(array) else array
 
 

@@ -25,12 +25,16 @@ def _is_arrow(table: Any) -> bool:
 
 def titles_of(table: Any) -> list[str]:
     """The columns' names as text. An array has none."""
-    if type(table) is np.ndarray:
+    if type(table) is np.ndarray or hasattr(type(table), "collect"):  # a lazy table is refused
         return []
     if _is_arrow(table):
         return list(table.column_names)
     names = table.columns if hasattr(type(table), "columns") else []
     return list(map(str, names.tolist() if hasattr(names, "tolist") else names))
+
+
+def is_pandas(table: Any) -> bool:
+    return hasattr(type(table), "iloc") and not hasattr(type(table), "__dask_graph__")
 
 
 def column_at(table: Any, index: int) -> Any:

@@ -14,17 +14,20 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import frames
 from .elements import IN_PLACE, as_numbers, to_elements
+from .table_view import TableView, Values, view_of
 from .types import MAX_COLUMNS, MAX_VALUE, Floats, Matrix, Range, Seed
 
 MAX_WEIGHT = 1e100
 MIN_MAGNITUDE = 1 / MAX_VALUE
 EXACT_INTEGERS = 2**53  # float64 holds every integer up to here
-_GLANCE_VALUES = 20_000  # are read sooner than pandas lists its types
+_GLANCE_VALUES = 1 << 17  # are read sooner than pandas lists its types
 _MAY_BE_LONG = re.compile(r"int(64|128)|object", re.IGNORECASE)
 
 
 def as_matrix(values: ArrayLike, name: str = "X") -> Matrix:
     """Two dimensions of a type that the engine reads, copied only if the type must change."""
+    if isinstance(values, TableView):
+        return as_matrix(values.source, name)[values.first : values.first + len(values)]
     source = values if type(values) is np.ndarray and values.ndim == 2 else rows_of(values, name)
     array = (
         source
@@ -51,6 +54,37 @@ def as_matrix(values: ArrayLike, name: str = "X") -> Matrix:
         matrix = array if array.dtype in IN_PLACE else _convert(array, name)
         refuse_rounding(source, matrix, name)
     return matrix
+
+
+def plain_numbers(table: Any) -> NDArray[Any] | None:
+    """A small DataFrame's values, if no check needs its types, which pandas is slow to list."""
+    if not frames.is_pandas(table) or table.ndim != 2 or not 0 < table.size <= _GLANCE_VALUES:
+        return None
+    array: NDArray[Any] = table.to_numpy()
+    is_plain = array.dtype.kind in "fiu" and array.dtype.itemsize <= 8
+    return array if is_plain and _is_moderate(array) else None
+
+
+def _is_moderate(array: NDArray[Any]) -> bool:
+    return max(float(array.max()), -float(array.min())) < EXACT_INTEGERS
+
+
+def with_names(values: ArrayLike) -> tuple[ArrayLike, tuple[str, ...] | None]:
+    """X or its numbers, and the names of its columns."""
+    if (array := plain_numbers(values)) is not None:
+        return array, tuple(frames.titles_of(values))
+    if view := view_of(values):
+        return view, tuple(frames.titles_of(values))
+    return values, frames.column_names(values)
+
+
+def as_rows(values: ArrayLike) -> Values:
+    """X, for the engine alone: a matrix, or a long table as it lies."""
+    if type(values) is np.ndarray:
+        return as_matrix(values)
+    if (array := plain_numbers(values)) is not None:
+        return as_matrix(array)
+    return values if isinstance(values, TableView) else view_of(values) or as_matrix(values)
 
 
 def _advice(values: Any, name: str) -> str | None:
@@ -120,7 +154,7 @@ def refuse_rounding(source: Any, matrix: Matrix, name: str = "X") -> None:
     """Checks that the long integers of `source` came through to its matrix."""
     if source is matrix or matrix.dtype != np.float64:
         return
-    if matrix.size < _GLANCE_VALUES and np.abs(matrix).max() < EXACT_INTEGERS:
+    if matrix.size < _GLANCE_VALUES and _is_moderate(matrix):
         return
     is_table = bool(frames.titles_of(source))
     if is_table:
@@ -157,6 +191,7 @@ class naming_columns:
         if error is None or not isinstance(error, ValueError | TypeError):
             return
         source, message = self._source, str(error)
+        source = source.source if isinstance(source, TableView) else source
         cell = re.search(r"at row \d+, column (\d+)\b(?! \()", message)
         is_names = isinstance(source, tuple) and all(isinstance(name, str) for name in source)
         if cell and (names := source if is_names else frames.column_names(source)):
@@ -184,12 +219,12 @@ class DistanceOverflow(ValueError):
 
 
 def bad_value_error(
-    matrix: Matrix, name: str = "X", cosine: bool = False, first_row: int = 0
+    matrix: Values, name: str = "X", cosine: bool = False, first_row: int = 0
 ) -> ValueError:
     """Finds the value that the engine refused, a few rows at a time."""
     block_rows = 1 + 2**20 // matrix.shape[1]
     for start in range(0, len(matrix), block_rows):
-        block = as_numbers(matrix[start : start + block_rows]).astype(np.float64)
+        block = as_numbers(np.asarray(matrix[start : start + block_rows])).astype(np.float64)
         bad = ~(np.isfinite(block) if cosine else np.abs(block) <= MAX_VALUE)
         if bad.any():
             row, column = np.argwhere(bad)[0]
@@ -205,6 +240,8 @@ def bad_value_error(
         if cosine and not block.any(axis=1).all():
             row = first_row + start + np.argmin(block.any(axis=1))
             return ValueError(f"row {row} of {name} is all zeros, so it has no cosine; drop it")
+    if isinstance(matrix, TableView):
+        as_matrix(matrix.source)  # refuses long integers
     return DistanceOverflow(f"distances in {name} overflow its float type; scale the data down")
 
 
@@ -277,3 +314,9 @@ def as_generator(seed: Seed) -> np.random.Generator:
     if seed is not None and not isinstance(seed, np.random.Generator):
         seed = as_count(seed, "seed", least=0)
     return np.random.default_rng(seed)
+
+
+def as_seeds(seed: Seed, count: int) -> list[int]:
+    """A 64-bit seed for each of some starts."""
+    seeds: list[int] = as_generator(seed).bit_generator.random_raw(count).tolist()
+    return seeds

@@ -76,6 +76,6 @@ def memory_budget(memory_limit: int | None, rows: int, columns: int) -> int:
     """Bytes for prepared rows and bounds: by default, half of what labels leave of the memory."""
     if memory_limit is not None:
         return min(as_count(memory_limit, "memory_limit", least=0), sys.maxsize)
-    if rows * (2 * columns + 100) <= _SMALL_BYTES:
+    if rows * (20 * columns + 100) <= _SMALL_BYTES:
         return _SMALL_BYTES
     return max(0, usable_memory() - 4 * rows) // 2

@@ -1,13 +1,15 @@
 # csrc/fastkm.h documents each call. Arrays other than a Matrix must be contiguous.
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 from numpy.typing import NDArray
 
+from .._base.table_view import Values
 from .._base.types import Floats, Indices, Labels, Matrix, Range
 
 FRACTION_BITS: dict[str, int]  # by the name of each type of element
 BAND_ROWS: int
 LEAD_ROWS: int
+START_STEPS: int
 
 def select_isa(name: str | None) -> bool: ...
 def isa() -> str: ...
@@ -43,23 +45,27 @@ class SumFormat:
 class Prepared:
     def __init__(
         self,
-        data: Matrix,
+        data: Values,
         weights: Floats | None,
         cosine: bool,
         memory_limit: int,
         threads: int,
-        first_row: int = 0,
+        first_row: int,
+        keeps_codes: bool,
     ) -> None: ...
     def ranges(self) -> tuple[Range, Range | None]: ...
-    def seed(
-        self, count: int, trials: int, seed: int, closest: Floats | None, threads: int
-    ) -> Indices: ...
-    def bisect(
-        self, indices: Indices, labels: Labels, centers: Floats, turn: int, threads: int
-    ) -> tuple[Floats, Floats, Floats, Floats]: ...
-    def transfer(
-        self, labels: Labels, centers: Floats, masses: Floats, tolerance: float, threads: int
-    ) -> float: ...
+    def values(self) -> Values:
+        """Those given, or the engine's row-major copy."""
+    def seed(self, count: int, seed: int, closest: Floats | None, threads: int) -> Indices: ...
+    def means_of(self, labels: Labels, k: int, threads: int) -> Floats: ...
+    def auto_start(
+        self, k: int, all_rows: int, seed: int, threads: int
+    ) -> tuple[Floats, float]: ...
+    def breathe(self, centers: Floats, breaths: int, seed: int, threads: int) -> Floats: ...
+    def hartigan(
+        self, centers: Floats, tolerance: float, threads: int
+    ) -> tuple[Floats, Labels, Floats, float]:
+        """Centres, labels, masses and the inertia."""
 
 class Steps:
     centers: Floats
@@ -67,30 +73,48 @@ class Steps:
     def __init__(
         self, prepared: Prepared, k: int, format: SumFormat, labels: Labels, threads: int
     ) -> None: ...
-    def step(self, centers: Floats) -> int: ...
+    def step(self, centers: Floats) -> None: ...
+    def changed(self) -> int: ...
+    def inertia(self) -> float: ...
 
-class Batcher:
-    def __init__(self, prepared: Prepared, k: int, threads: int) -> None: ...
-    def step(
-        self,
-        centers: Floats,
-        indices: Indices,
-        prior: float,
-        labels: Labels,
-        masses: Floats | None = None,
-    ) -> Floats: ...
+class _Driven(Protocol):
+    """The calls of fk_stepper and fk_stopping_rule. They return the fields that those set."""
+    def update(self, index: int) -> tuple[float, float, bool, bool]: ...
+    def step(self) -> tuple[bool, bool]: ...
+    def measure(self) -> float: ...
+
+def lloyd(
+    driven: _Driven,
+    steps: Steps | None,
+    max_iter: int,
+    keeps_empty: bool,
+    by_shift: bool,
+    tol: float,
+    scale: float,
+) -> tuple[int, bool]:
+    """Given `steps`, the engine drives those itself until a cluster is empty."""
+
+def fit_many(
+    tasks: list[tuple[Values, Floats | None, int, int]],
+    cosine: bool,
+    plusplus: bool,
+    keeps_empty: bool,
+    max_iter: int,
+    tol: float,
+    memory_limit: int,
+    threads: int,
+) -> list[tuple[Floats, Labels, float, Indices, int, bool] | None]:
+    """A task is rows, weights, k and a seed. None where `fit` would mend, warn or raise."""
 
 class Model:
-    def __init__(self, centers: Floats, like: Matrix, cosine: bool, threads: int) -> None: ...
+    def __init__(self, centers: Floats, like: Values, cosine: bool, threads: int) -> None: ...
     def assign(
-        self, data: Matrix, threads: int, distances: Floats | None, first_row: int
+        self, data: Values, threads: int, distances: Floats | None, first_row: int
     ) -> Labels: ...
 
 def weight_range(weights: Floats | None) -> Range | None: ...
-def merge_costs(points: Floats, weights: Floats, threads: int) -> Floats: ...
-def merge(points: Floats, weights: Floats, kept: int, cosine: bool, threads: int) -> None: ...
 def inertia(
-    data: Matrix,
+    data: Values,
     weights: Floats | None,
     cosine: bool,
     centers: Floats,
@@ -99,12 +123,11 @@ def inertia(
     distances: Floats | None = None,
 ) -> float: ...
 def deciding_distances(rows: Matrix, centers: Floats, labels: Labels) -> Floats: ...
-def read_rows(data: Matrix, cosine: bool) -> Floats: ...
-def flatten(data: Matrix, directions: bool, threads: int) -> Floats: ...
+def read_rows(data: Values, cosine: bool) -> Floats: ...
 def count_labels(labels: Labels, k: int, threads: int) -> Indices: ...
-def transform(data: Matrix, cosine: bool, centers: Floats, threads: int) -> NDArray[Any]: ...
+def transform(data: Values, cosine: bool, centers: Floats, threads: int) -> NDArray[Any]: ...
 def silhouette_sums(
-    data: Matrix,
+    data: Values,
     cosine: bool,
     order: Indices,
     labels: Labels,

@@ -2,15 +2,18 @@
 """The binding: buffers in, status out, GIL released. `_core.pyi` has the signatures."""
 
 from cpython.buffer cimport (
-    PyBUF_C_CONTIGUOUS, PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
+    PyBUF_C_CONTIGUOUS, PyBUF_STRIDES, PyBuffer_FillInfo, PyBuffer_Release, PyObject_GetBuffer
 )
+from libc.math cimport INFINITY
+from libc.string cimport memset
 
 from fastkm._engine.header cimport *
 
-from numpy import empty, float32, float64, int32, int64, zeros
+from numpy import empty, float32, float64, frombuffer, int32, int64, uint8, zeros
 
 from fastkm._base import elements, types
-from fastkm._base.inputs import bad_value_error
+from fastkm._base.inputs import MIN_MAGNITUDE, bad_value_error
+from fastkm._base.table_view import TableView
 
 cdef extern from *:
     """
@@ -25,12 +28,13 @@ cdef extern from *:
     bool signal_raised() noexcept nogil
 
 assert (types.MAX_COLUMNS, types.MAX_VALUE) == (FK_MAX_COLUMNS, FK_MAX_VALUE)
-BAND_ROWS, LEAD_ROWS = FK_BAND_ROWS, FK_LEAD_ROWS
+BAND_ROWS, LEAD_ROWS, START_STEPS = FK_BAND_ROWS, FK_LEAD_ROWS, FK_START_STEPS
 
 cdef list names = [fk_facts_of(<fk_element> i).name.decode() for i in range(<int> FK_ELEMENT_COUNT)]
 cdef dict element_of = {dtype: names.index(name) for dtype, name in elements.IN_PLACE.items()}
 FRACTION_BITS = {name: fk_facts_of(<fk_element> names.index(name)).fraction_bits for name in names}
 
+cdef dict kind_of = {"f": ord("f"), "i": ord("i"), "u": ord("u"), "b": ord("u")}
 cdef fk_method forced_method = FK_AUTO
 cdef int64_t forced_groups = 0
 
@@ -46,7 +50,7 @@ cdef int check(fk_status status, data=None, bint cosine=False, int64_t first_row
 
 
 cdef fk_team team_of(int threads) noexcept:
-    return fk_team(threads, signal_raised, 0)
+    return fk_team(threads, signal_raised, 0, NULL)
 
 
 cdef void *address(object array, int64_t size) except? NULL:
@@ -82,12 +86,36 @@ cdef object aligned(object allocate, int64_t rows, int64_t columns):
     return spare[skip : skip + rows * columns].reshape(rows, columns)
 
 
+cdef const fk_column *columns_of(object table) except NULL:
+    if table.bound:
+        return <fk_column *> address(table.bound[0], 0)
+    cdef int64_t d = len(table.pieces), first
+    memory = empty(d * sizeof(fk_column) + sum(map(len, table.pieces)) * sizeof(fk_piece), uint8)
+    cdef fk_column *columns = <fk_column *> address(memory, 0)
+    cdef fk_piece *piece = <fk_piece *> (columns + d)
+    for index, parts in enumerate(table.pieces):
+        columns[<int64_t> index], first = fk_column(piece, len(parts)), 0
+        for part in parts:
+            dtype = part.dtype
+            piece[0] = fk_piece(<char *> address(part, 0), first, len(part), kind_of[dtype.kind],
+                                dtype.itemsize)
+            first += piece.count
+            piece += 1
+    table.bound.append(memory)
+    return columns
+
+
 cdef fk_matrix matrix_of(object array, bint cosine) except *:
     cdef fk_element kind = <fk_element> <int> element_of[array.dtype]
+    cdef const fk_column *columns
+    if type(array) is TableView:
+        columns = columns_of(array)
+        return fk_matrix(columns.pieces.data, array.shape[0], array.shape[1], 0, 0, kind, cosine,
+                         columns, array.first)
     cdef Py_buffer view
     PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
     cdef fk_matrix matrix = fk_matrix(<const char *> view.buf, view.shape[0], view.shape[1],
-                                      view.strides[0], view.strides[1], kind, cosine)
+                                      view.strides[0], view.strides[1], kind, cosine, NULL, 0)
     PyBuffer_Release(&view)
     return matrix
 
@@ -194,18 +222,27 @@ cdef class Prepared:
     cdef object data, weights
 
     def __init__(self, data, weights, bint cosine, int64_t memory_limit, int threads,
-                 int64_t first_row=0):
+                 int64_t first_row, bint keeps_codes):
         self.data, self.weights = data, weights
         self.matrix = matrix_of(data, cosine)
         cdef double *masses = doubles(weights, self.matrix.n)
         cdef fk_team team = team_of(threads)
+        cdef fk_method method = forced_method if keeps_codes else FK_FLOAT_TILE
         with nogil:
-            status = fk_rows_create(&self.matrix, masses, memory_limit, forced_method, &team,
-                                    &self.rows)
+            status = fk_rows_create(&self.matrix, masses, memory_limit, method, &team, &self.rows)
         check(status, data, cosine, first_row)
 
     def __dealloc__(self):
         fk_rows_destroy(self.rows)
+
+    def __getbuffer__(self, Py_buffer *view, int flags):
+        cdef const fk_matrix *copy = fk_rows_matrix(self.rows)
+        PyBuffer_FillInfo(view, self, <void *> copy.data, copy.n * copy.row_stride, True, flags)
+
+    def values(self):
+        if fk_rows_matrix(self.rows).data == self.matrix.data:
+            return self.data
+        return frombuffer(self, self.data.dtype).reshape(self.data.shape)
 
     def ranges(self):
         cdef fk_range values, weights
@@ -213,7 +250,7 @@ cdef class Prepared:
         return ((values.largest, values.quantum),
                 None if self.weights is None else (weights.largest, weights.quantum))
 
-    def seed(self, int64_t count, int trials, uint64_t seed, closest, int threads):
+    def seed(self, int64_t count, uint64_t seed, closest, int threads):
         cdef bint first = closest is None
         if first:
             closest = empty(self.matrix.n)
@@ -222,32 +259,50 @@ cdef class Prepared:
         cdef int64_t *rows = longs(chosen, count)
         cdef fk_team team = team_of(threads)
         with nogil:
-            status = fk_seed(self.rows, count, trials, seed, first, &team, distances, rows)
+            status = fk_seed(self.rows, count, seed, first, &team, distances, rows)
         check(status)
         return chosen
 
-    def bisect(self, indices, labels, centers, int64_t turn, int threads):
-        cdef int64_t count = len(indices), k = len(centers), d = self.matrix.d
-        halves, masses, gains, distances = empty((k, 2, d)), empty((k, 2)), empty(k), zeros(count)
-        cdef fk_survey survey = fk_survey(
-            longs(indices, count), ints(labels, count), count, k, doubles(centers, k * d), turn,
-            doubles(halves, 0), doubles(masses, 0), doubles(gains, 0), doubles(distances, 0))
+    def means_of(self, labels, int64_t k, int threads):
+        centers = empty((k, self.matrix.d))
+        cdef int32_t *given = ints(labels, self.matrix.n)
+        cdef double *out = doubles(centers, 0)
         cdef fk_team team = team_of(threads)
         with nogil:
-            status = fk_bisect(self.rows, &survey, &team)
+            status = fk_means_of(self.rows, given, k, &team, out)
         check(status)
-        return halves, masses, gains, distances
+        return centers
 
-    def transfer(self, labels, centers, masses, double tolerance, int threads):
+    def auto_start(self, int64_t k, int64_t all_rows, uint64_t seed, int threads):
+        centers = aligned(empty, k, self.matrix.d)
+        cdef fk_start start = fk_start(k, all_rows, seed, doubles(centers, 0), 0)
+        cdef fk_team team = team_of(threads)
+        with nogil:
+            status = fk_auto_start(self.rows, &start, &team)
+        check(status)
+        return centers, start.least_gain
+
+    def breathe(self, centers, int64_t breaths, uint64_t seed, int threads):
         cdef int64_t k = len(centers)
+        better = centers.copy()
+        cdef double *points = doubles(better, k * self.matrix.d)
+        cdef fk_team team = team_of(threads)
+        with nogil:
+            status = fk_breathe(self.rows, k, breaths, seed, &team, points)
+        check(status)
+        return better
+
+    def hartigan(self, centers, double tolerance, int threads):
+        cdef int64_t k = len(centers)
+        means, labels, masses = centers.copy(), empty(self.matrix.n, int32), empty(k)
         cdef fk_partition partition = fk_partition(
-            k, ints(labels, self.matrix.n), doubles(centers, k * self.matrix.d), doubles(masses, k))
+            k, ints(labels, 0), doubles(means, k * self.matrix.d), doubles(masses, 0))
         cdef fk_team team = team_of(threads)
         cdef double total
         with nogil:
-            status = fk_transfer_rows(self.rows, &partition, tolerance, &team, &total)
+            status = fk_hartigan(self.rows, &partition, tolerance, &team, &total)
         check(status)
-        return total
+        return means, labels, masses, total
 
 
 cdef class Steps:
@@ -274,37 +329,91 @@ cdef class Steps:
     def step(self, centers):
         cdef double *points = doubles(centers, self.size)
         cdef fk_team team = team_of(self.threads)
-        cdef int64_t changed
         with nogil:
-            status = fk_run_step(self.run, points, &team, &changed)
+            status = fk_run_step(self.run, points, &team)
         check(status)
-        return changed
 
+    def changed(self):
+        return fk_run_changed(self.run)
 
-cdef class Batcher:
-    cdef fk_batcher *batcher
-    cdef Prepared prepared
-    cdef int64_t k
-    cdef int threads
-
-    def __init__(self, Prepared prepared, int64_t k, int threads):
-        self.prepared, self.k, self.threads = prepared, k, threads
-        check(fk_batcher_create(prepared.rows, k, threads, &self.batcher))
-
-    def __dealloc__(self):
-        fk_batcher_destroy(self.batcher)
-
-    def step(self, centers, indices, double prior, labels, masses=None):
-        cdef int64_t count = len(indices), d = self.prepared.matrix.d
-        moved = aligned(empty, self.k, d)
-        cdef fk_batch batch = fk_batch(
-            longs(indices, count), count, doubles(centers, self.k * d), prior, ints(labels, count),
-            doubles(moved, 0), doubles(masses, self.k))
+    def inertia(self):
         cdef fk_team team = team_of(self.threads)
+        cdef double total
         with nogil:
-            status = fk_batcher_step(self.batcher, &batch, &team)
+            status = fk_run_inertia(self.run, &team, &total)
         check(status)
-        return moved
+        return total
+
+
+# Calls from the driver back into Python. What they raise is left for its caller to find.
+cdef fk_status call_measure(void *driver, fk_team *team, double *scale) except FK_INTERRUPTED with gil:
+    scale[0] = (<object> driver).measure()
+    return FK_OK
+
+
+cdef fk_status call_update(void *driver, fk_descent *now, fk_team *team) except FK_INTERRUPTED with gil:
+    now.update.shift, now.update.gain, now.relocated, now.stopped = (<object> driver).update(now.n_iter)
+    return FK_OK
+
+
+cdef fk_status call_step(void *driver, fk_descent *now, fk_team *team) except FK_INTERRUPTED with gil:
+    now.is_settled, now.has_empty = (<object> driver).step()
+    return FK_OK
+
+
+ctypedef fk_status (*measure_call)(void *, fk_team *, double *) noexcept nogil
+ctypedef fk_status (*stepper_call)(void *, fk_descent *, fk_team *) noexcept nogil
+
+
+def lloyd(driven, Steps steps, int64_t max_iter, bint keeps_empty, bint by_shift, double tol,
+          double scale):
+    cdef fk_descent now
+    memset(&now, 0, sizeof(now))
+    now.max_iter, now.keeps_empty = max_iter, keeps_empty
+    now.rule = fk_stopping_rule(
+        by_shift, tol, scale, <measure_call> call_measure, <void *> driven)
+    cdef fk_stepper calls = fk_stepper(
+        <stepper_call> call_update, <stepper_call> call_step, <void *> driven)
+    cdef fk_team team = team_of(1 if steps is None else steps.threads)
+    cdef fk_status status = FK_EMPTY_CLUSTER
+    if steps is not None:
+        with nogil:
+            status = fk_run_lloyd(steps.run, &now, &team)
+    if status == FK_EMPTY_CLUSTER:
+        status = fk_lloyd(&calls, &now, &team)
+    check(status)
+    return now.n_iter, now.converged
+
+
+def fit_many(list tasks, bint cosine, bint plusplus, bint keeps_empty, int64_t max_iter, double tol,
+             int64_t memory_limit, int threads):
+    cdef int64_t count = len(tasks), index
+    memory, arrays = empty(count * sizeof(fk_problem), uint8), []
+    cdef fk_problem *problems = <fk_problem *> address(memory, 0)
+    cdef fk_problem *p
+    for index in range(count):
+        p = problems + index
+        data, weights, p.k, p.seed = tasks[index]
+        p.matrix = matrix_of(data, cosine)
+        p.weights = doubles(weights, p.matrix.n)
+        centers, labels, sizes = empty((p.k, p.matrix.d)), empty(p.matrix.n, int32), empty(p.k, int64)
+        p.centers, p.labels, p.sizes = doubles(centers, 0), ints(labels, 0), longs(sizes, 0)
+        arrays.append((centers, labels, sizes))
+    cdef fk_fit_options options = fk_fit_options(
+        plusplus, keeps_empty, max_iter, tol, memory_limit, forced_method)
+    cdef fk_team team = team_of(threads)
+    with nogil:
+        status = fk_fit_many(problems, count, &options, &team)
+    check(status)
+    outcomes = [None] * count
+    cdef double least = MIN_MAGNITUDE
+    for index in range(count):
+        p = problems + index
+        if p.status == FK_OK and 0 < p.inertia < INFINITY and p.largest >= least:
+            centers, labels, sizes = arrays[index]
+            inertia = p.inertia / (2 if cosine else 1)
+            outcomes[index] = centers, labels, inertia, sizes, p.n_iter, p.converged
+    return outcomes
 
 
 cdef class Model:
@@ -337,29 +446,6 @@ cdef class Model:
         return labels
 
 
-def merge_costs(points, weights, int threads):
-    cdef int64_t count = points.shape[0], d = points.shape[1]
-    costs = empty(count)
-    cdef double *values = doubles(points, count * d)
-    cdef double *masses = doubles(weights, count)
-    cdef double *out = doubles(costs, count)
-    cdef fk_team team = team_of(threads)
-    with nogil:
-        status = fk_merge_costs(values, masses, count, d, &team, out)
-    check(status)
-    return costs
-
-
-def merge(points, weights, int64_t kept, bint cosine, int threads):
-    cdef int64_t count = points.shape[0], d = points.shape[1]
-    cdef double *values = doubles(points, count * d)
-    cdef double *masses = doubles(weights, count)
-    cdef fk_team team = team_of(threads)
-    with nogil:
-        status = fk_merge(values, masses, count, d, kept, cosine, &team)
-    check(status)
-
-
 def inertia(data, weights, bint cosine, centers, labels, int threads, distances=None):
     cdef fk_matrix matrix = matrix_of(data, cosine)
     cdef double *masses = doubles(weights, matrix.n)
@@ -387,17 +473,6 @@ def read_rows(data, bint cosine):
     rows = empty((matrix.n, matrix.d))
     fk_read_rows(&matrix, doubles(rows, matrix.n * matrix.d))
     return rows
-
-
-def flatten(data, bint directions, int threads):
-    cdef fk_matrix matrix = matrix_of(data, False)
-    flat = empty((matrix.n, matrix.n))
-    cdef double *out = doubles(flat, 0)
-    cdef fk_team team = team_of(threads)
-    with nogil:
-        status = fk_flatten(&matrix, directions, &team, out)
-    check(status)
-    return flat
 
 
 def count_labels(labels, int64_t k, int threads):

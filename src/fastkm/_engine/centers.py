@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from .._base.elements import as_numbers
 from .._base.inputs import DistanceOverflow, as_matrix, bad_value_error, check_underflow
-from .._base.types import MAX_VALUE, Floats, Labels, Matrix
+from .._base.table_view import Values
+from .._base.types import MAX_VALUE, Floats, Labels
 from . import _core
 
 Result = TypeVar("Result")
@@ -20,18 +21,17 @@ class Centers:
     def __init__(self, values: Floats, cosine: bool) -> None:
         is_frozen = not values.flags.writeable and values.base is None
         self._values, self._cosine = values if is_frozen else values.copy(), cosine
-        self._models: dict[tuple[np.dtype[Any], bool], _core.Model] = {}
+        self._models: dict[np.dtype[Any], _core.Model] = {}
 
     def labels(
-        self, matrix: Matrix, threads: int, distances: Floats | None = None, first_row: int = 0
+        self, matrix: Values, threads: int, distances: Floats | None = None, first_row: int = 0
     ) -> Labels:
         """`distances` gets the squared ones. An error counts rows from `first_row`."""
-        kind = matrix.dtype, matrix.strides[1] == matrix.itemsize
-        if kind not in self._models:
+        if (kind := matrix.dtype) not in self._models:
             self._models[kind] = _core.Model(self._values, matrix, self._cosine, threads)
         return self._models[kind].assign(matrix, threads, distances, first_row)
 
-    def nearest(self, matrix: Matrix, threads: int, first_row: int = 0) -> tuple[Labels, Floats]:
+    def nearest(self, matrix: Values, threads: int, first_row: int = 0) -> tuple[Labels, Floats]:
         distances = np.empty(len(matrix))
         return self.labels(matrix, threads, distances, first_row), distances
 
@@ -53,11 +53,11 @@ def as_centers(values: ArrayLike, columns: int, name: str, cosine: bool = False)
     return centers
 
 
-def widening(matrix: Matrix, measure: Callable[[Matrix], Result]) -> Result:
+def widening(matrix: Values, measure: Callable[[Values], Result]) -> Result:
     """Measures pairs of rows in their own type, or in float64 if that overflows."""
     try:
         return measure(matrix)
     except DistanceOverflow:
         if matrix.dtype == np.float64:
             raise
-    return measure(as_numbers(matrix).astype(np.float64))
+    return measure(as_numbers(as_matrix(matrix)).astype(np.float64))

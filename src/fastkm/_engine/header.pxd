@@ -7,7 +7,7 @@ cdef extern from "fastkm.h" nogil:
     const double FK_MAX_VALUE
 
     ctypedef enum fk_status:
-        FK_OK, FK_NO_MEMORY, FK_BAD_VALUE, FK_INTERRUPTED
+        FK_OK, FK_NO_MEMORY, FK_BAD_VALUE, FK_INTERRUPTED, FK_EMPTY_CLUSTER
     ctypedef enum fk_element:
         FK_FLOAT64, FK_ELEMENT_COUNT
     ctypedef enum fk_count_kind:
@@ -15,15 +15,26 @@ cdef extern from "fastkm.h" nogil:
     ctypedef enum fk_method:
         FK_AUTO, FK_FLOAT_TILE, FK_SHORT_TILE, FK_BYTE_SCREEN, FK_SKETCHES, FK_BOXES
 
+    ctypedef struct fk_piece:
+        const char *data
+        int64_t first, count
+        char kind
+        int bytes
+    ctypedef struct fk_column:
+        const fk_piece *pieces
+        int64_t count
     ctypedef struct fk_matrix:
         const char *data
         int64_t n, d, row_stride, column_stride
         fk_element type
         bool cosine
+        const fk_column *columns
+        int64_t first_row
     ctypedef struct fk_team:
         int threads
         bool (*interrupted)() noexcept nogil
         double last_poll
+        void *cancelled
     ctypedef struct fk_range:
         double largest, quantum
     ctypedef struct fk_sum_format:
@@ -33,24 +44,42 @@ cdef extern from "fastkm.h" nogil:
     ctypedef struct fk_update:
         double shift, gain
         int64_t empty
-    ctypedef struct fk_batch:
-        const int64_t *indices
-        int64_t count
-        const double *centers
-        double prior
+    ctypedef struct fk_start:
+        int64_t k, all_rows
+        uint64_t seed
+        double *centers
+        double least_gain
+    ctypedef struct fk_stopping_rule:
+        bool by_shift
+        double tol, scale
+        fk_status (*measure)(void *, fk_team *, double *) noexcept nogil
+        void *context
+    ctypedef struct fk_descent:
+        fk_stopping_rule rule
+        int64_t max_iter, n_iter
+        fk_update update
+        bool keeps_empty, converged, relocated, stopped, is_settled, has_empty
+    ctypedef struct fk_stepper:
+        fk_status (*update)(void *, fk_descent *, fk_team *) noexcept nogil
+        fk_status (*step)(void *, fk_descent *, fk_team *) noexcept nogil
+        void *context
+    ctypedef struct fk_fit_options:
+        bool plusplus, keeps_empty
+        int64_t max_iter
+        double tol
+        int64_t memory_limit
+        fk_method method
+    ctypedef struct fk_problem:
+        fk_matrix matrix
+        const double *weights
+        int64_t k, n_iter
+        uint64_t seed
+        fk_status status
+        double *centers
         int32_t *labels
-        double *next_centers
-        double *masses
-    ctypedef struct fk_survey:
-        const int64_t *indices
-        const int32_t *labels
-        int64_t count, k
-        const double *centers
-        int64_t turn
-        double *halves
-        double *masses
-        double *gains
-        double *distances
+        int64_t *sizes
+        double inertia, largest
+        bool converged
     ctypedef struct fk_partition:
         int64_t k
         int32_t *labels
@@ -66,7 +95,6 @@ cdef extern from "fastkm.h" nogil:
         int32_t *labels
         double *totals
     ctypedef struct fk_run
-    ctypedef struct fk_batcher
     ctypedef struct fk_model
 
     bool fk_select_isa(const char *)
@@ -90,29 +118,32 @@ cdef extern from "fastkm.h" nogil:
                              fk_rows **)
     void fk_rows_destroy(fk_rows *)
     void fk_rows_ranges(const fk_rows *, fk_range *, fk_range *)
-    fk_status fk_seed(fk_rows *, int64_t, int, uint64_t, bool, fk_team *, double *, int64_t *)
+    const fk_matrix *fk_rows_matrix(const fk_rows *)
+    fk_status fk_seed(fk_rows *, int64_t, uint64_t, bool, fk_team *, double *, int64_t *)
+    fk_status fk_means_of(const fk_rows *, const int32_t *, int64_t, fk_team *, double *)
 
-    fk_status fk_bisect(const fk_rows *, const fk_survey *, fk_team *)
-    fk_status fk_transfer_rows(fk_rows *, const fk_partition *, double, fk_team *, double *)
+    const int FK_START_STEPS
+    fk_status fk_auto_start(fk_rows *, fk_start *, fk_team *)
+    fk_status fk_breathe(fk_rows *, int64_t, int64_t, uint64_t, fk_team *, double *)
+    fk_status fk_hartigan(fk_rows *, const fk_partition *, double, fk_team *, double *)
 
     fk_status fk_run_create(fk_rows *, const fk_sum_format *, fk_run_state, int64_t, int, fk_run **)
     void fk_run_destroy(fk_run *)
-    fk_status fk_run_step(fk_run *, const double *, fk_team *, int64_t *)
-    fk_status fk_batcher_create(fk_rows *, int64_t, int, fk_batcher **)
-    void fk_batcher_destroy(fk_batcher *)
-    fk_status fk_batcher_step(fk_batcher *, const fk_batch *, fk_team *)
+    fk_status fk_run_step(fk_run *, const double *, fk_team *)
+    int64_t fk_run_changed(const fk_run *)
+    fk_status fk_run_inertia(fk_run *, fk_team *, double *)
+    fk_status fk_lloyd(const fk_stepper *, fk_descent *, fk_team *)
+    fk_status fk_run_lloyd(fk_run *, fk_descent *, fk_team *)
+    fk_status fk_fit_many(fk_problem *, int64_t, const fk_fit_options *, fk_team *)
 
     fk_status fk_model_create(const double *, int64_t, const fk_matrix *, fk_method, fk_team *,
                               fk_model **)
     void fk_model_destroy(fk_model *)
     fk_status fk_model_assign(const fk_model *, const fk_matrix *, fk_team *, int32_t *, double *)
-    fk_status fk_merge_costs(const double *, const double *, int64_t, int64_t, fk_team *, double *)
-    fk_status fk_merge(double *, double *, int64_t, int64_t, int64_t, bool, fk_team *)
     fk_status fk_inertia(const fk_matrix *, const double *, const double *, const int32_t *,
                          fk_team *, double *, double *)
     fk_status fk_deciding_distances(const fk_matrix *, const double *, const int32_t *, double *)
     void fk_read_rows(const fk_matrix *, double *)
-    fk_status fk_flatten(const fk_matrix *, bool, fk_team *, double *)
     fk_status fk_count_labels(const int32_t *, int64_t, int64_t, fk_team *, int64_t *)
     fk_status fk_transform(const fk_matrix *, const double *, int64_t, fk_team *, void *)
 

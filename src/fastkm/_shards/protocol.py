@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from .._base.types import Floats, Indices, Labels, Matrix
-from .._engine import Totals
+from .._base.types import Floats, Indices, Labels
+from .._engine import Steps, Totals
 
 
 class FarRows(NamedTuple):
@@ -61,7 +61,11 @@ class Run(Protocol):
 
     centers: Floats
     totals: Totals
-    changed: int  # rows of positive weight whose label changed at the last step
+    steps: Steps | None  # the engine's own, if it can take them without Python
+
+    @property
+    def changed(self) -> int:
+        """The rows of positive weight whose label changed at the last step."""
 
     def step(self, centers: Floats) -> None:
         """Assigns every row to these centres, of which there are as many as before."""
@@ -112,49 +116,15 @@ class NearRun(Run, Protocol):
         """From each row to its centre."""
 
 
-class Batches(Protocol):
-    def step(
-        self,
-        centers: Floats,
-        indices: Indices,
-        prior: float,
-        labels: Labels,
-        masses: Floats | None = None,
-    ) -> Floats:
-        """Labels some rows, and returns their means, in which each centre weighs `prior`."""
-
-
 class NearRows(Rows, Protocol):
-    """What the starts ask of rows in this process. csrc/fastkm.h details the last three."""
+    """What the starts ask of rows in this process. csrc/fastkm.h details the last two."""
 
     weights: Floats | None
 
     def start(self, centers: Floats) -> NearRun: ...
 
-    def weights_of(self, indices: Indices) -> Floats: ...
-
-    def like(self, matrix: Matrix, weights: Floats | None) -> NearRows:
-        """Other rows, with the same metric, threads and memory limit."""
-
-    def by_rows(self) -> NearRows:
-        """These rows, in a form that is quick to read in any order."""
-
-    def flattened(self) -> NearRows:
-        """These rows in n columns. Their distances keep their proportions."""
-
-    def means_of(self, labels: Labels, k: int) -> Floats:
-        """The centres of any labeling. One with no mean or no direction gets the first axis."""
-
-    def batches(self, k: int) -> Batches:
-        """For mini-batch steps, none of which has more rows than the first."""
-
-    def seed(self, count: int, trials: int, seed: int, closest: Floats | None) -> Indices:
+    def seed(self, count: int, seed: int, closest: Floats | None) -> Indices:
         """Rows by greedy k-means++, beside any centres to which `closest` has the distances."""
 
-    def bisect(
-        self, indices: Indices, labels: Labels, centers: Floats, turn: int
-    ) -> tuple[Floats, Floats, Floats, Floats]:
-        """Each cluster's halves, their masses and their gain, and each listed row's distance."""
-
-    def transfer(self, labels: Labels, centers: Floats, masses: Floats, tol: float) -> float:
-        """Hartigan's moves, made in the arrays given. Returns the inertia."""
+    def auto_start(self, k: int, all_rows: int, seed: int) -> tuple[Floats, float]:
+        """Centres, and the least gain for which Lloyd should carry them on."""

@@ -1,1 +1,1 @@
-"""What moves centres: Lloyd steps, mini-batches and Hartigan's moves."""
+"""Lloyd's steps, on rows that may be anywhere."""

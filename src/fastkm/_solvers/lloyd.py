@@ -1,4 +1,4 @@
-"""The one Lloyd driver. It sees rows through the protocol, and is handed its rule for stopping."""
+"""Lloyd's steps. The driver, csrc/engine/lloyd.c, sees any kind of run through this module."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from .. import _engine
 from .._base.types import EmptyRule, Floats, Labels
 from .._shards.protocol import Rows, Run
 from .update import Update, update_centers
@@ -31,28 +32,51 @@ class Outcome(NamedTuple):
     converged: bool
 
 
-# Asked after an update and the assignment that follows it.
-StoppingRule: TypeAlias = Callable[[Update, Run], bool]
+class StoppingRule(NamedTuple):
+    """Stops when an update gains less than `tol` times `scale`, or shifts no more than that."""
+
+    tol: float
+    scale: float  # given a `measure`, only an upper limit of it
+    measure: Callable[[Run], float] | None = None
+    by_shift: bool = False
+
+
 # Gets the step's index, its update, and the run before it. True stops.
 Observer: TypeAlias = Callable[[int, Update, Run], bool]
 
 
 def small_gain(tol: float) -> StoppingRule:
-    """Stops when an update gained less than `tol` of the inertia. Make one for each run."""
-    inertia = math.inf if tol else 0.0
-
-    def is_met(update: Update, run: Run) -> bool:
-        nonlocal inertia
-        # Inertia only falls, so an old value rules most steps out without a pass over the rows.
-        if update.gain < tol * inertia:
-            inertia = run.inertia()
-        return update.gain < tol * inertia
-
-    return is_met
+    return StoppingRule(tol, math.inf, lambda run: run.inertia())
 
 
 def centers_of(start: Floats | Run) -> Floats:
     return start if isinstance(start, np.ndarray) else start.centers.copy()
+
+
+@dataclass
+class _Driven:
+    rows: Rows
+    run: Run
+    rule: StoppingRule
+    empty: EmptyRule
+    observe: Observer | None
+
+    def update(self, index: int) -> tuple[float, float, bool, bool]:
+        self._update = update = update_centers(self.rows, self.run, self.empty)
+        stop = self.observe is not None and self.observe(index, update, self.run)
+        return update.shift, update.gain, update.relocated, stop
+
+    def step(self) -> tuple[bool, bool]:
+        update = self._update
+        del self._update  # or its centres would stay beside the next ones
+        if update.renumber is None:
+            self.run.step(update.centers)
+        else:
+            self.run = self.run.renumbered(update.centers, update.renumber)
+        return not self.run.changed, not self.run.totals.counts.all()
+
+    def measure(self) -> float:
+        return self.rule.measure(self.run) if self.rule.measure else self.rule.scale
 
 
 def lloyd(
@@ -64,23 +88,9 @@ def lloyd(
     observe: Observer | None = None,
 ) -> Outcome:
     """A run on these rows is carried on as if it had just started at its centres."""
-    run = rows.start(start) if isinstance(start, np.ndarray) else start
-    run.changed = int(run.totals.counts.sum())
-    n_iter, converged, stop = 0, False, False
-    while n_iter < max_iter and not (converged or stop):
-        update = update_centers(rows, run, empty)
-        stop = observe is not None and observe(n_iter, update, run)
-        converged = not run.changed and not update.relocated
-        if not converged:
-            if update.renumber is None:
-                run.step(update.centers)
-            else:
-                run = run.renumbered(update.centers, update.renumber)
-            converged = (
-                not update.relocated
-                and rule(update, run)
-                and (empty == "keep" or bool(run.totals.counts.all()))
-            )
-        n_iter += 1
-        del update  # or its centres would stay beside the next ones
-    return Outcome(run, n_iter, converged or not (stop or run.changed))
+    driven = _Driven(
+        rows, rows.start(start) if isinstance(start, np.ndarray) else start, rule, empty, observe
+    )
+    steps, limit = None if observe else driven.run.steps, (rule.by_shift, rule.tol, rule.scale)
+    n_iter, converged = _engine.lloyd(driven, steps, max_iter, empty == "keep", *limit)
+    return Outcome(driven.run, n_iter, converged)

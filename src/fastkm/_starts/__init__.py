@@ -1,27 +1,26 @@
-"""Where Lloyd begins. A start is a function of the rows, k and a random generator."""
+"""Where Lloyd begins. A start is a function of the rows, k and a seed."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
-from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from .._base.inputs import as_generator, check_choice
-from .._base.types import Floats, Seed
+from .._base.inputs import check_choice
+from .._base.types import Floats
 from .._engine import as_centers
 from .._shards.protocol import NearRows, Rows, Run
 from .auto import auto_start
 from .sample import working_rows
 from .simple import plusplus, random_rows
 
-Start = Callable[[Rows, int, Generator], Floats | Run]
+Start = Callable[[Rows, int, int], Floats | Run]
 
 
-def _anywhere(start: Callable[[NearRows, int, Generator], Floats]) -> Start:
+def _anywhere(start: Callable[[NearRows, int, int], Floats]) -> Start:
     """Distant rows are reached through a sample."""
-    return lambda rows, k, rng: start(rows.at_hand() or working_rows(rows, k, rng), k, rng)
+    return lambda rows, k, seed: start(rows.at_hand() or working_rows(rows, k, seed), k, seed)
 
 
 _DRAWN: dict[str, Start] = {
@@ -33,7 +32,7 @@ STARTS = (*_DRAWN, "first")
 
 
 def starts(
-    rows: Rows, k: int, init: str | ArrayLike, n_init: int, seed: Seed
+    rows: Rows, k: int, init: str | ArrayLike, seeds: Sequence[int]
 ) -> Iterator[Floats | Run]:
     """One that draws nothing comes only once."""
     if not isinstance(init, str):
@@ -44,5 +43,4 @@ def starts(
     check_choice(init, "init", STARTS)
     if init == "first":
         return iter([rows.take(np.arange(k))])
-    rng = as_generator(seed)
-    return (_DRAWN[init](rows, k, rng) for _ in range(n_init))
+    return (_DRAWN[init](rows, k, seed) for seed in seeds)

@@ -18,13 +18,25 @@ _LEAST_ROWS, _ROWS_PER_CENTER = 40_000, 2000
 _MOST_VALUES = 2**26
 
 
-def working_rows(rows: Rows, k: int, rng: np.random.Generator) -> NearRows:
+def _sample_size(d: int, k: int) -> int:
+    return max(min(max(_LEAST_ROWS, _ROWS_PER_CENTER * k), _MOST_VALUES // d), 16 * k)
+
+
+def is_sampled(n: int, d: int, k: int) -> bool:
+    return n > 2 * _sample_size(d, k)
+
+
+def _whole(rows: Rows) -> NearRows:
+    return rows.at_hand() or rows.subset(np.arange(rows.n))
+
+
+def working_rows(rows: Rows, k: int, seed: int) -> NearRows:
     """All the rows, or enough of them to place k centres."""
-    size = max(min(max(_LEAST_ROWS, _ROWS_PER_CENTER * k), _MOST_VALUES // rows.d), 16 * k)
-    if rows.n <= 2 * size:
-        return sample(rows, size, rng).by_rows()
+    if not is_sampled(rows.n, rows.d, k):
+        return _whole(rows)
+    size, rng = _sample_size(rows.d, k), np.random.default_rng(seed)
     few = sample(rows, max(2048, 8 * k), rng)
-    run = few.start(plusplus(few, k, rng))
+    run = few.start(plusplus(few, k, seed))
     weight = run.totals.means(run.centers, False, few.threads).weights.sum()
     return sample(rows, size, rng, run.centers, run.inertia() / weight)
 
@@ -42,7 +54,7 @@ def sample(
     are favoured, so that small far clusters are there in full.
     """
     if rows.n <= 2 * size:
-        return rows.at_hand() or rows.subset(np.arange(rows.n))
+        return _whole(rows)
     if centers is None and not rows.weighted:  # all rows are alike, so no pass is needed
         edges = np.arange(size + 1) * rows.n // size
         return rows.subset(rng.integers(edges[:-1], edges[1:]))

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from .._base.types import Floats
@@ -11,17 +9,14 @@ from .._shards.protocol import NearRows
 from .._solvers.update import distinct_rows
 
 
-def plusplus(
-    rows: NearRows, k: int, rng: np.random.Generator, closest: Floats | None = None
-) -> Floats:
+def plusplus(rows: NearRows, k: int, seed: int, closest: Floats | None = None) -> Floats:
     """Greedy k-means++. Given each row's distance to centres that exist, it adds k more."""
-    trials = 2 + int(math.log(k))
-    seed = int(rng.bit_generator.random_raw())
-    return rows.take(rows.seed(k, trials, seed, closest))
+    return rows.take(rows.seed(k, seed, closest))
 
 
-def random_rows(rows: NearRows, k: int, rng: np.random.Generator) -> Floats:
+def random_rows(rows: NearRows, k: int, seed: int) -> Floats:
     """k rows of different values, drawn by weight. Rows repeat only if there are too few."""
+    rng = np.random.default_rng(seed)
     if rows.weights is None:
         drawn = rng.choice(rows.n, min(rows.n, 2 * k), replace=False)
     else:
@@ -34,4 +29,4 @@ def random_rows(rows: NearRows, k: int, rng: np.random.Generator) -> Floats:
         return centers
     # Mostly duplicates: k-means++ finds what other rows there are, without sorting them all.
     closest = rows.start(centers).distances()
-    return np.concatenate([centers, plusplus(rows, k - len(centers), rng, closest)])
+    return np.concatenate([centers, plusplus(rows, k - len(centers), seed, closest)])

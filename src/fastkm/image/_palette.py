@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from .._base.inputs import as_seeds
 from .._base.types import Floats
 from .._shards.local import LocalRows, prepare
 from .._shards.protocol import Run
 from .._solvers.lloyd import lloyd, small_gain
-from .._starts.breath import breathe
 from .._starts.simple import plusplus
 from ._color import Pixels, Space, pixels_of, to_pixels, to_points
 
@@ -96,7 +96,8 @@ def _coarse(rows: LocalRows, colors: Pixels, k: int) -> LocalRows:
 
 def _cluster(rows: LocalRows, colors: Pixels, k: int, rng: np.random.Generator) -> Run:
     coarse = _coarse(rows, colors, k)
-    centers = breathe(coarse, plusplus(coarse, k, rng), 5 if k <= 128 else 2, rng).centers
+    (first, second), breaths = as_seeds(rng, 2), 5 if k <= 128 else 2
+    centers = coarse.prepared.breathe(plusplus(coarse, k, first), breaths, second, rows.threads)
     return lloyd(rows, centers, 24, small_gain(3e-4)).run
 
 

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from .. import _engine
 from .._base.inputs import as_count, as_generator, check_choice
 from .._base.progress import progress_bar
-from .._base.types import Floats, Indices, Matrix, Metric, Seed
+from .._base.table_view import Values
+from .._base.types import Floats, Indices, Metric, Seed
 from .._engine import widening
 from .._shards.local import LocalRows, prepare
 from ._labels import encode, require_clusters
@@ -42,7 +43,7 @@ def silhouette_samples(
     >>> silhouette_samples([0, 2, 10], [5, 5, 9])
     array([0.8 , 0.75, 0.  ])
     """
-    rows = prepare(X, metric, None, n_threads, memory_limit=0)
+    rows = prepare(X, metric, None, n_threads, keeps_codes=False)
     return score_rows(rows, labels, others, choose_rows(rows.n, sample_size, seed), progress)
 
 
@@ -58,7 +59,7 @@ def silhouette(
     progress: bool = False,
 ) -> float:
     """The mean of `silhouette_samples`. Higher is better."""
-    rows = prepare(X, metric, None, n_threads, memory_limit=0)
+    rows = prepare(X, metric, None, n_threads, keeps_codes=False)
     scored = choose_rows(rows.n, sample_size, seed)
     return float(np.nanmean(score_rows(rows, labels, others, scored, progress)))
 
@@ -85,7 +86,7 @@ def score_rows(
     def work_left(done: int) -> float:
         return (1 - done / len(listed)) ** (2 if scored is None else 1)
 
-    def sum_distances(matrix: Matrix) -> Floats:
+    def sum_distances(matrix: Values) -> Floats:
         sums = np.tile([0, 0, 0, np.inf], (len(listed), 1))
         with progress_bar(progress, "silhouette", 1.0001) as advance:
             for first in range(0, len(listed), _CALL_ROWS):

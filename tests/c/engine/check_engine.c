@@ -1,16 +1,15 @@
 // Checks the C API against plain float64 loops: every instruction set, method and input type.
 // It needs no Python, so it runs under sanitizers and under an emulator.
-#include "problem.h"
+#include "check_engine.h"
 
-static fk_team team = {.threads = 3};
+fk_team team = {.threads = 3};
 
-static void check_labels(const problem *p, const double *centers, const int32_t *labels) {
+void check_labels(const problem *p, const double *centers, const int32_t *labels) {
     for (int64_t i = 0; i < p->n; i++)
         CHECK(labels[i] == nearest(p, i, centers));
 }
 
-static void check_means(const problem *p, const int32_t *labels, const double *means,
-                        double tolerance) {
+void check_means(const problem *p, const int32_t *labels, const double *means, double tolerance) {
     double *sums = array(p->k * p->d, 8), *weights = array(p->k, 8);
     for (int64_t i = 0; i < p->n; i++) {
         const double weight = p->weights ? p->weights[i] : 1;
@@ -23,73 +22,12 @@ static void check_means(const problem *p, const int32_t *labels, const double *m
     free(sums), free(weights);
 }
 
-static double inertia_of(const problem *p, const int32_t *labels, const double *centers) {
+double inertia_of(const problem *p, const int32_t *labels, const double *centers) {
     double sum = 0;
     for (int64_t i = 0; i < p->n; i++)
         sum += (p->weights ? p->weights[i] : 1) *
                squared(p->values + i * p->d, centers + labels[i] * p->d, p->d);
     return sum;
-}
-
-// The halves of each cluster make up the whole, and no row is left that should change cluster.
-static void check_start(const problem *p, fk_rows *rows, const double *centers) {
-    const int64_t k = p->k, d = p->d;
-    int64_t *list = array(p->n, 8);
-    int32_t *labels = array(p->n, 4);
-    double *means = array(k * d, 8), *masses = array(k, 8);
-    for (int64_t i = 0; i < p->n; i++)
-        list[i] = i;
-    fk_batcher *batcher;
-    CHECK(fk_batcher_create(rows, k, team.threads, &batcher) == FK_OK);
-    CHECK(fk_batcher_step(batcher, &(fk_batch){list, p->n, centers, 0, labels, means, masses},
-                          &team) == FK_OK);
-    check_labels(p, centers, labels);
-    check_means(p, labels, means, 1e-10);
-
-    const fk_survey s = {
-        list,        labels,        p->n, k, means, 5, array(2 * k * d, 8), array(2 * k, 8),
-        array(k, 8), array(p->n, 8)};
-    CHECK(fk_bisect(rows, &s, &team) == FK_OK);
-    for (int64_t i = 0; i < k * d; i++) {
-        const double *halves = s.halves + i / d * d + i, *parts = s.masses + i / d * 2;
-        CHECK(fabs(parts[0] * halves[0] + parts[1] * halves[d] - masses[i / d] * means[i]) < 1e-8);
-    }
-
-    double inertia;
-    CHECK(fk_transfer_rows(rows, &(fk_partition){k, labels, means, masses}, 0, &team, &inertia) ==
-          FK_OK);
-    check_means(p, labels, means, 1e-10);
-    CHECK(is_close(inertia, inertia_of(p, labels, means), 1e-9));
-    for (int64_t i = 0; i < p->n * k; i++) {
-        const int64_t own = labels[i / k], other = i % k;
-        const double w = p->weights ? p->weights[i / k] : 1, *x = p->values + i / k * d;
-        CHECK(other == own || w == 0 || masses[own] < 1.001 * w ||
-              squared(x, means + other * d, d) / (1 + w / masses[other]) >=
-                  squared(x, means + own * d, d) / (1 - w / masses[own]) * (1 - 1e-9));
-    }
-
-    double total = 0;
-    for (int64_t j = 0; j < k; j++)
-        total += masses[j];
-    CHECK(fk_merge_costs(means, masses, k, d, &team, s.gains) == FK_OK);
-    CHECK(fk_merge(means, masses, k, d, 1, false, &team) == FK_OK);
-    check_means(p, memset(labels, 0, (size_t)(4 * p->n)), means, 1e-10);
-    CHECK(is_close(masses[0], total, 1e-12));
-    fk_batcher_destroy(batcher);
-    free(list), free(labels), free(means), free(masses);
-    free(s.halves), free(s.masses), free(s.gains), free(s.distances);
-}
-
-static void check_flatten(const problem *p) {
-    fk_matrix some = p->matrix;
-    const int64_t n = some.n = p->n < 40 ? p->n : 40;
-    double *flat = array(n * n, 8);
-    CHECK(fk_flatten(&some, false, &team, flat) == FK_OK);
-    for (int64_t i = 0; i < n * n; i++)
-        CHECK(is_close(squared(flat + i / n * n, flat + i % n * n, n) + 1,
-                       squared(p->values + i / n * p->d, p->values + i % n * p->d, p->d) + 1,
-                       1e-8));
-    free(flat);
 }
 
 static void check_fixed_centers(const problem *p, fk_method method, const double *centers) {
@@ -122,17 +60,17 @@ static void check_lloyd(const problem *p, fk_method method, int64_t groups, int6
     double *centers[2] = {array(p->k * p->d, 8), array(p->k * p->d, 8)};
     double *totals = array(p->k * format.width, 8), *closest = array(p->n, 8),
            *masses = array(p->k, 8);
-    int64_t *chosen = array(p->k, 8), changed;
+    int64_t *chosen = array(p->k, 8);
     int32_t *labels = memset(array(p->n, 4), -1, (size_t)(4 * p->n));
 
-    CHECK(fk_seed(rows, p->k, 5, 7, true, &team, closest, chosen) == FK_OK);
+    CHECK(fk_seed(rows, p->k, 7, true, &team, closest, chosen) == FK_OK);
     for (int64_t j = 0; j < p->k; j++)
         memcpy(centers[0] + j * p->d, p->values + chosen[j] * p->d, (size_t)(8 * p->d));
     const fk_run_state state = {p->k, centers[1], labels, totals};
     CHECK(fk_run_create(rows, &format, state, groups, team.threads, &run) == FK_OK);
     for (int step = 0; step < 4; step++) {
         double *now = centers[0]; // it is updated in place, which the run must not notice
-        CHECK(fk_run_step(run, now, &team, &changed) == FK_OK);
+        CHECK(fk_run_step(run, now, &team) == FK_OK);
         check_labels(p, now, labels);
         for (int64_t i = 0; step == 0 && i < p->n; i++)
             CHECK(is_close(closest[i], squared(p->values + i * p->d, now + labels[i] * p->d, p->d),
@@ -177,6 +115,7 @@ int main(void) {
     for (int isa = 0; fk_available_isa(isa); isa++) {
         fk_select_isa(fk_available_isa(isa));
         printf("checking %s\n", fk_isa());
+        check_start_cases();
         for (int variant = 0; variant < FK_ELEMENT_COUNT * (int)(sizeof shapes / sizeof *shapes);
              variant++) {
             const int64_t *shape = shapes[variant / FK_ELEMENT_COUNT];
@@ -190,9 +129,10 @@ int main(void) {
                             variant % 5 == 2 ? 9000 : 1 << 30);
             }
             check_silhouette(&p);
-            check_flatten(&p);
+            check_whole_fits(&p);
             free_problem(&p);
         }
     }
+    check_threads();
     return report();
 }

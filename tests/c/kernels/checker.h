@@ -39,4 +39,5 @@ void check_search(const bench *b);
 void check_tree(const bench *b);
 void check_sums(const bench *b);
 void check_pairs(const bench *b);
+void check_draft(const bench *b);
 void check_dither(const bench *b);

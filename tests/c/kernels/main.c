@@ -45,6 +45,8 @@ static void check_problem(const int64_t shape[3], fk_element type, variety kind)
     b.all = fk_all_rows(&p.matrix), b.listed = (fk_span){list, 0, (p.n + 1) / 2};
     b.buffer = room(&b, FK_BUNCH * fk_buffer_bytes(p.d), 1);
     check_rows(&b), check_search(&b), check_sums(&b), check_pairs(&b);
+    if (p.d <= FK_DRAFT_COLUMNS)
+        check_draft(&b);
     if (p.d <= FK_BOX_COLUMNS)
         check_tree(&b);
     if (type == FK_UINT8 && !kind.cosine && !kind.by_column)
@@ -69,9 +71,9 @@ static void check_choice(void) {
 }
 
 int main(int count, char **words) {
-    static const int64_t checked[][3] = {{1, 1, 1},    {700, 2, 9},  {37, 3, 5},
-                                         {65, 4, 30},  {33, 7, 13},  {50, 19, 4},
-                                         {47, 64, 25}, {35, 131, 7}, {0}};
+    static const int64_t checked[][3] = {{1, 1, 1},    {700, 2, 9}, {37, 3, 5},   {65, 4, 30},
+                                         {33, 7, 13},  {50, 19, 4}, {47, 64, 25}, {35, 131, 7},
+                                         {101, 67, 2}, {0}};
     static const int64_t timed[][3] = {{1024, 3, 32}, {1024, 384, 32}, {0}};
     is_timing = count > 1 && strcmp(words[1], "--bench") == 0;
     check_choice();

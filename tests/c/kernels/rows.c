@@ -12,6 +12,15 @@ void check_rows(const bench *b) {
         CHECK(is_close(read[i], row_of(b, span.list[i / p->d])[i % p->d],
                        b->matrix->cosine ? 1e-14 : 0));
 
+    const fk_span later = fk_subspan(b->all, p->n / 3, p->n);
+    char *copy = room(b, later.count * p->d, (size_t)fk_element_size(b->matrix->type));
+    double *copied = room(b, p->n * p->d, 8);
+    CALL("copy_rows", b->cpu->copy_rows(b->matrix, later, copy));
+    const fk_matrix window = fk_row_major(b->matrix, later.first, copy);
+    b->cpu->read_rows(&window, later, copied);
+    for (int64_t i = 0; i < later.count * p->d; i++)
+        CHECK(is_close(copied[i], row_of(b, later.first)[i], b->matrix->cosine ? 1e-14 : 0));
+
     double largest = 0, smallest = 0, most = 0, least = INFINITY;
     CALL("scan", b->cpu->scan(b->matrix, b->all, b->buffer, &largest, &smallest));
     for (int64_t i = 0; i < p->n * p->d; i++)

@@ -135,6 +135,8 @@ class DaskRows:
 
 
 class DaskRun:
+    steps: _engine.Steps | None = None
+
     def __init__(
         self, rows: DaskRows, centers: Floats, last: Position | None, new_labels: Labels | None
     ) -> None:

@@ -99,6 +99,7 @@ class GpuRows(ArrayRows):
 
 class GpuRun(ArrayRun):
     _rows: GpuRows
+    steps: _engine.Steps | None = None
 
     def __init__(self, rows: GpuRows, centers: Floats, earlier: Any = None) -> None:
         self._rows, k, there = rows, len(centers), rows.there

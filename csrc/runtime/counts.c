@@ -1,9 +1,15 @@
 // Counts of work, added up after each pass. Nothing reads them but tests.
 #include <stdatomic.h>
 
-#include "engine.h"
+#include "runtime.h"
 
-static _Atomic int64_t counts[FK_COUNT_KINDS];
+#define STRIPES 64 // threads that added to one would fight over its cache line
+
+static struct {
+    _Alignas(128) _Atomic int64_t counts[FK_COUNT_KINDS];
+} stripes[STRIPES];
+static _Atomic unsigned threads_seen;
+static _Thread_local _Atomic int64_t *own;
 
 const char *fk_count_name(fk_count_kind kind) {
 #define AS_NAME(name) #name,
@@ -11,11 +17,19 @@ const char *fk_count_name(fk_count_kind kind) {
     return names[kind];
 }
 
-int64_t fk_count_of(fk_count_kind kind) { return atomic_load(counts + kind); }
+int64_t fk_count_of(fk_count_kind kind) {
+    int64_t sum = 0;
+    for (int stripe = 0; stripe < STRIPES; stripe++)
+        sum += atomic_load(stripes[stripe].counts + kind);
+    return sum;
+}
 
 void fk_count(fk_count_kind kind, int64_t more) {
-    if (more)
-        atomic_fetch_add_explicit(counts + kind, more, memory_order_relaxed);
+    if (!more)
+        return;
+    if (!own)
+        own = stripes[atomic_fetch_add(&threads_seen, 1) % STRIPES].counts;
+    atomic_fetch_add_explicit(own + kind, more, memory_order_relaxed);
 }
 
 void fk_count_tally(const fk_tally *tally, fk_method filter) {

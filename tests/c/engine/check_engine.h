@@ -1,0 +1,15 @@
+// What the files of check_engine share.
+#pragma once
+
+#include "problem.h"
+
+extern fk_team team;
+
+void check_labels(const problem *p, const double *centers, const int32_t *labels);
+void check_means(const problem *p, const int32_t *labels, const double *means, double tolerance);
+double inertia_of(const problem *p, const int32_t *labels, const double *centers);
+
+void check_start(const problem *p, fk_rows *rows, const double *centers);
+void check_whole_fits(const problem *p);
+void check_start_cases(void);
+void check_threads(void);
