@@ -69,7 +69,7 @@ if(SKBUILD)
   add_custom_command(
     OUTPUT _core.c
     COMMAND Python::Interpreter -m cython ${PROJECT_SOURCE_DIR}/src/fastkm/_engine/_core.pyx -o _core.c
-    DEPENDS src/fastkm/_engine/_core.pyx src/fastkm/_engine/header.pxd)
+    DEPENDS src/fastkm/_engine/_core.pyx src/fastkm/_engine/fits.pxi src/fastkm/_engine/header.pxd)
   if(SKBUILD_SABI_VERSION)
     set(abi USE_SABI ${SKBUILD_SABI_VERSION})
   endif()

@@ -44,8 +44,8 @@ def run_opencv(k: int, problems: list[Array], seed: int) -> Any:
         return [centers for part in parts for centers in part]
 
 
-def run_codebooks(width: int, X: Array, seed: int) -> Any:
-    results = fastkm.fit_many(pieces(X, width), CODEWORDS, seed=seed)
+def run_codebooks(width: int, X: Array, seed: int, **options: Any) -> Any:
+    results = fastkm.fit_many(pieces(X, width), CODEWORDS, seed=seed, **options)
     np.stack([result.labels.astype(np.uint8) for result in results], axis=1)  # the codes
     return [result.centers for result in results]
 
@@ -78,11 +78,12 @@ def cases() -> Iterator[Case]:
             _total_inertia,
             shrink=lambda problems: problems[:200],
         )
-    for name, width in [("tokens", 8), ("gpt2", 16)]:
+    for name, width, steps in [("tokens", 8, None), ("tokens", 8, 1), ("gpt2", 16, None)]:
+        options: dict[str, Any] = {"max_iter": steps} if steps else {}
         yield Case(
-            f"Codebooks of {name}, {width} columns each",
+            f"Codebooks of {name}, {width} columns each" + f", `max_iter={steps}`" * bool(steps),
             partial(datasets.load, name),
-            {OURS: partial(run_codebooks, width), "faiss": partial(run_faiss, width)},
+            {OURS: partial(run_codebooks, width, **options), "faiss": partial(run_faiss, width)},
             partial(_error, width),
             shrink=lambda X: X[:10_000],
         )

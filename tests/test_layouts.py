@@ -38,9 +38,7 @@ def arrow(columns):
 
 
 TABLES = {
-    "pandas": lambda columns: pd.DataFrame(
-        columns, copy=len(columns) == 30
-    ),  # that makes one block
+    "pandas": lambda columns: pd.DataFrame(columns, copy=len(columns) == 30),  # as one block
     "polars": lambda columns: pl.concat(
         [(t := pl.DataFrame(columns))[:777], t[777:]], rechunk=False
     ),

@@ -22,7 +22,7 @@
 // On a busy machine, in seconds. A thread without a core holds a loop up for a time slice.
 #define MOST_CREDIT 4e-3  // that gains can set against later waits, so that one does no harm
 #define LONG_LOOP 10e-3   // from here on, a loop repays such a wait
-#define PAUSE_PER_LOSS 30 // so that trying again costs a few percent
+#define PAUSE_PER_LOSS 50 // so that trying again costs a few percent
 #define LONGEST_PAUSE 1.0
 
 // Consecutive tasks.
@@ -38,15 +38,24 @@ typedef struct {
     int64_t threads, count;
     stretch *stretches;
     _Atomic bool stopped;
-    double until;      // when the threads leave the rest of the tasks
-    int64_t own_tasks; // the first thread's
-    double own_end;
+    double until;         // when the threads leave the rest of the tasks
+    _Atomic int64_t busy; // nanoseconds that the threads spent on tasks, while they had a core
 } loop;
 
 static double clock_seconds(void) {
     struct timespec clock;
     timespec_get(&clock, TIME_UTC);
     return (double)clock.tv_sec + 1e-9 * (double)clock.tv_nsec;
+}
+
+static double busy_seconds(void) {
+#ifdef CLOCK_THREAD_CPUTIME_ID
+    struct timespec clock;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &clock);
+    return (double)clock.tv_sec + 1e-9 * (double)clock.tv_nsec;
+#else
+    return clock_seconds();
+#endif
 }
 
 static bool interrupted(fk_team *team, double now) {
@@ -62,7 +71,7 @@ static bool interrupted(fk_team *team, double now) {
 // with the others.
 static void work(loop *shared, int thread, bool is_caller) {
     _Atomic bool *stopped = shared->team->cancelled ? shared->team->cancelled : &shared->stopped;
-    int64_t done = 0;
+    const double began = shared->threads > 1 ? busy_seconds() : 0;
     double now = 0;
     for (int64_t turn = 0; turn < shared->count && now < shared->until; turn++) {
         stretch *tasks = shared->stretches + (thread + turn) % shared->count;
@@ -72,13 +81,13 @@ static void work(loop *shared, int thread, bool is_caller) {
             if (task >= tasks->end)
                 break;
             shared->run(shared->context, task, thread);
-            done++, now = clock_seconds();
+            now = clock_seconds();
             if (is_caller && interrupted(shared->team, now))
                 atomic_store(stopped, true);
         }
     }
-    if (thread == 0)
-        shared->own_tasks = done, shared->own_end = now;
+    if (shared->threads > 1)
+        shared->busy += (int64_t)(1e9 * (busy_seconds() - began));
 }
 
 #ifdef __APPLE__
@@ -146,17 +155,14 @@ int fk_default_threads(void) { return omp_get_max_threads(); }
 static _Atomic double credit = MOST_CREDIT / 4, pause_end;
 static _Atomic int paused_threads;
 
-static void work_and_reckon(loop *shared, int threads, int64_t tasks, double start) {
-    shared->threads = threads;
+static void work_and_reckon(loop *shared, int threads, double start) {
+    shared->threads = threads, shared->busy = 0;
     if (threads == 1) {
         work(shared, 0, true);
         return;
     }
     work_together(shared);
-    const double end = clock_seconds(), own = fmax(0, shared->own_end - start);
-    const double alone = own * (double)tasks / (double)fk_max(1, shared->own_tasks);
-    // A few long tasks say nothing: the first thread's may be the shortest.
-    const double loss = own > LONG_LOOP ? -own : end - start - alone;
+    const double end = clock_seconds(), loss = end - start - 1e-9 * (double)shared->busy;
     const double left = fmin(credit - loss, MOST_CREDIT);
     credit = left < 0 ? MOST_CREDIT / 16 : left;
     if (left < 0) {
@@ -183,14 +189,14 @@ fk_status fk_parallel(fk_team *team, int threads, int64_t tasks, fk_task *run, v
     if (threads > fk_max(few, 1) && 0 < paused && paused <= LONGEST_PAUSE) {
         fk_count(FK_COUNT_paused_loops, 1);
         shared.until = now + LONG_LOOP;
-        work_and_reckon(&shared, few, tasks, now);
+        work_and_reckon(&shared, few, now);
         now = clock_seconds(), tasks = 0;
         for (int64_t i = 0; i < shared.count; i++)
             tasks += fk_max(0, stretches[i].end - stretches[i].next);
     }
     shared.until = INFINITY;
     if (tasks > 0)
-        work_and_reckon(&shared, threads, tasks, now);
+        work_and_reckon(&shared, threads, now);
     return (team->cancelled ? *team->cancelled : shared.stopped) ? FK_INTERRUPTED : FK_OK;
 }
 

@@ -5,10 +5,9 @@
 // Centres beyond k, so that merging chooses among clusters that have all been seen.
 #define SURPLUS 32
 #define HAND_ROWS 32   // for each centre, while they grow
-#define SPARE_WORK 3e5 // products; breaths on that many take about as long as a call from Python
 #define LEAST_CELLS 14 // for each centre
 #define MOST_CELLS 64
-#define FEW_CENTERS 16 // always get breaths: their local optima differ most
+#define FEW_CENTERS 16 // always get breaths on a draft: their local optima differ most
 #define FEW_ROWS 8 // for each centre and column; with more, a row's pull on its centre is too weak
 #define CREEP 2e-5 // a step's gain; a few clusters that touch have far to go at a fit's own `tol`
 #define SMALL_ROWS 10000 // up to here, cheap problems run to a fixed point
@@ -21,15 +20,22 @@ static fk_status prepare_like(const fk_starter *s, const fk_matrix *matrix, cons
 static void destroy_rows(fk_rows **rows) { fk_rows_destroy(*rows); }
 #define SCOPED_ROWS __attribute__((cleanup(destroy_rows))) fk_rows
 
-// Together, the breaths may cost what one would on `budget` rows. That sets how many cells stand in
-// for the rows, and none do where they would save little.
+// The rows that any fit can spare a breath for, by their products and overheads: a few
+// milliseconds' worth or, on a draft, about as long as the call from Python takes.
+static double spare_rows(int64_t k, int64_t d, bool is_drafted) {
+    return is_drafted ? 5e5 / (double)((k + 12) * (d + 12)) : 7e7 / (double)((k + 96) * (d + 32));
+}
+
+// Together, the breaths may cost what one would on all the rows and those. That sets how many cells
+// stand in for the rows, and none do where they would save little.
 typedef struct {
     int64_t breaths, cells;
 } breathing;
 
-static breathing plan_breaths(int64_t n, int64_t k, int64_t budget, bool touch) {
-    const int64_t wanted = 8 + k / 2;
-    if (k > FEW_CENTERS && budget / wanted < fk_min(LEAST_CELLS * k, n / 2))
+static breathing plan_breaths(const fk_starter *s, const fk_start *start, bool touch) {
+    const int64_t n = s->n, k = start->k, wanted = 8 + k / 2;
+    int64_t budget = start->all_rows + (int64_t)spare_rows(k, s->d, s->draft);
+    if (!(s->draft && k <= FEW_CENTERS) && budget / wanted < fk_min(LEAST_CELLS * k, n / 2))
         return (breathing){0};
     budget *= touch ? 2 : 1; // then it takes finer cells to rank layouts
     const int64_t cells = fk_clamp(budget / wanted, 8 * k, MOST_CELLS * fk_max(k, 6));
@@ -95,9 +101,8 @@ static fk_status search(fk_starter s, fk_start *start) {
     }
     fk_copy(start->centers, centers, k * d);
 
-    const double spare_rows = SPARE_WORK / (double)((k + 12) * (d + 12)); // with a row's overheads
     bool touch = fk_clusters_touch(&found, found.median_gain);
-    const breathing plan = plan_breaths(n, k, start->all_rows + (int64_t)spare_rows, touch);
+    const breathing plan = plan_breaths(&s, start, touch);
     if (plan.breaths)
         FK_TRY(breathe(&s, &found, plan, start, &touch));
 
@@ -105,7 +110,8 @@ static fk_status search(fk_starter s, fk_start *start) {
     const bool is_few = n < FEW_ROWS * k * d, is_large = !plan.breaths;
     if (touch && (plan.cells || is_large))
         FK_TRY(cool(&s, &found, is_large, is_large && is_few ? 2 : 3, start));
-    const bool to_the_end = (double)start->all_rows <= fmin(SMALL_ROWS, 50 * spare_rows);
+    const bool to_the_end =
+        (double)start->all_rows <= fmin(SMALL_ROWS, (s.draft ? 30 : 3) * spare_rows(k, d, s.draft));
     const bool creeps = touch && !is_large;
     if (is_few || (s.draft && touch)) { // on a draft, those moves cost less than Lloyd's steps
         const double tolerance = to_the_end ? 0 : s.draft && creeps ? CREEP : FK_LEAST_GAIN;

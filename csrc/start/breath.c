@@ -1,9 +1,10 @@
 // Trial and error, after Fritzke's breathing k-means, and the cells that make it cheap.
 #include "start.h"
 
-#define DOUBT 0.45 // the most noise on a log scale; without any, a failed breath would come again
-#define APART 10 // a merge's cost over a split's gain; rows without any gap reach 8, in one column
-#define MOST_SEEDS 40 // that a row meets at once
+#define DOUBT 0.6 // the most noise on a log scale; without any, a failed breath would come again
+#define APART 10  // a merge's cost over a split's gain; rows without any gap reach 8, in one column
+#define LOOSE_GAIN 1e-2 // a pass's, for centres that are about to be merged
+#define MOST_SEEDS 40   // that a row meets at once
 
 bool fk_clusters_touch(const fk_survey *found, double gain) {
     return found->neighbours > 0 && found->merges[found->neighbours / 2] < APART * gain;
@@ -27,14 +28,17 @@ static void blur(double *values, int64_t count, double doubt, uint64_t *random) 
     }
 }
 
-static int64_t deepest_breath(int64_t k) { return 6 + k / 2; }
+// On a draft the last passes are short, and so they can go on until layouts are ranked well.
+static double tolerance_of(const fk_starter *s) { return FK_LEAST_GAIN / (s->draft ? 4 : 1); }
+
+static int64_t deepest_breath(int64_t k) { return 4 + k / 2; }
 
 // `tried` has room for the deepest breath, and `gains` for k values.
 static fk_status breathe_once(const fk_starter *s, const fk_survey *best, fk_partition tried,
                               double *gains, double *inertia) {
     // Small breaths mend one place, and deep ones leave a poor layout: every scale gets a turn.
     const int64_t k = best->splits.k;
-    tried.k = k + 1 + (int64_t)pow(5 + (double)k / 2, fk_uniform(s->random));
+    tried.k = k + 2 + (int64_t)pow(2 + (double)k / 2, fk_uniform(s->random));
     assert(tried.k <= k + deepest_breath(k));
     // Where clusters are apart, whole groups are at stake: costly rows find them, and merges need
     // little doubt.
@@ -46,13 +50,13 @@ static fk_status breathe_once(const fk_starter *s, const fk_survey *best, fk_par
         gains[j] = touch ? best->splits.gains[j] : 0;
     blur(gains, k, doubt, s->random);
     FK_TRY(fk_swap(s, &unsure, tried.k, tried.centers));
-    FK_TRY(touch ? fk_settle(s, &tried, 20 * FK_LEAST_GAIN, NULL)
+    FK_TRY(touch ? fk_settle(s, &tried, LOOSE_GAIN, NULL)
                  : fk_take_batches(s, (fk_span){NULL, 0, s->n}, 1, 0, &tried));
     blur(tried.masses, tried.k, touch ? doubt : doubt / 3, s->random);
     FK_TRY(fk_merge(tried.centers, tried.masses, tried.k, s->d, k, s->rows->source.matrix.cosine,
                     s->team));
     tried.k = k;
-    return fk_settle(s, &tried, FK_LEAST_GAIN, inertia);
+    return fk_settle(s, &tried, tolerance_of(s), inertia);
 }
 
 static fk_status adopt(const fk_starter *s, const fk_partition *tried, fk_survey *best) {
@@ -73,7 +77,7 @@ fk_status fk_take_breaths(const fk_starter *s, double *centers, int64_t k, int64
     for (int64_t row = 0; row < s->n; row++)
         best->indices[row] = row;
     fk_copy(tried.centers, centers, k * s->d);
-    FK_TRY(fk_settle(s, &tried, FK_LEAST_GAIN, &least));
+    FK_TRY(fk_settle(s, &tried, tolerance_of(s), &least));
     FK_TRY(adopt(s, &tried, best));
     for (; breaths > 0 && may_gain(best); breaths--) {
         FK_TRY(breathe_once(s, best, tried, gains, &inertia));

@@ -49,14 +49,24 @@ static uint64_t next_bits(uint64_t *state) {
     return (*state = *state * 0xd1342543de82ef95 + 1) >> 32;
 }
 
+// One from each stretch of the rows.
+static inline int64_t dealt_row(int64_t index, int64_t n, double stretch, uint64_t *state) {
+    if (stretch == 1)
+        return index;
+    const double place = (double)index + 0x1p-32 * (double)(int64_t)next_bits(state);
+    return fk_min(n - 1, (int64_t)(place * stretch));
+}
+
 // As with cards: each round gives the next rows one to a batch, in a new order.
 void fk_deal(int64_t n, int64_t count, int64_t batches, uint64_t *random, int64_t *order,
              int64_t *dealt) {
     uint64_t state = (uint64_t)(fk_uniform(random) * 0x1p64);
+    const double stretch = (double)n / (double)count;
+    for (int64_t i = 0; batches == 1 && i < count; i++)
+        dealt[i] = dealt_row(i, n, stretch, &state);
     for (int64_t batch = 0; batch < batches; batch++)
         order[batch] = fk_batch_start(count, batches, batch);
-    const double stretch = (double)n / (double)count;
-    for (int64_t round = 0, first = 0; first < count; round++, first += batches) {
+    for (int64_t round = 0, first = 0; batches > 1 && first < count; round++, first += batches) {
         const int64_t takers = fk_min(batches, count - first);
         for (int64_t i = 0; takers < batches && i < takers; i++) // the longer batches
             order[i] = fk_batch_start(count, batches, i);
@@ -64,12 +74,7 @@ void fk_deal(int64_t n, int64_t count, int64_t batches, uint64_t *random, int64_
             const int64_t other = i + (int64_t)(next_bits(&state) * (uint64_t)(takers - i) >> 32),
                           start = order[other];
             order[other] = order[i], order[i] = start;
-            int64_t row = first + i;
-            if (count < n)
-                row = fk_min(
-                    n - 1, (int64_t)(((double)row + 0x1p-32 * (double)(int64_t)next_bits(&state)) *
-                                     stretch));
-            dealt[start + round] = row;
+            dealt[start + round] = dealt_row(first + i, n, stretch, &state);
         }
     }
 }

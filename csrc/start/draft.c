@@ -7,6 +7,7 @@
 #define FINEST_INERTIA 0x1p-15 // of the rows' squares; a distance is then good to a percent
 #define DRAWN_ROWS 4           // for each centre, take a side at random; then
 #define AXIS_ROWS 32           // these turn the axis, and then all take a side
+#define STALE_GAIN 3 // times the tolerance; centres that gained more have left the list behind
 #define MOST_PASSES 100
 
 // An origin and a scale from a few rows, read as float64, so that the input's type plays no part.
@@ -113,8 +114,8 @@ void fk_draft_batches(const fk_drafting *draft, fk_span span, int64_t batches, d
     from_draft(draft, &clusters, partition);
 }
 
-// Rows that came near to moving get further turns of their own. Only a fixed point needs another
-// pass over the others.
+// Rows that came near to moving get further turns of their own. The others get another once
+// the centres have gone far.
 fk_status fk_draft_hartigan(const fk_starter *s, const fk_partition *partition, double tolerance,
                             double *inertia) {
     const fk_drafting *draft = s->draft;
@@ -124,13 +125,14 @@ fk_status fk_draft_hartigan(const fk_starter *s, const fk_partition *partition, 
     FK_TRY(fk_status_of(&arena));
     const fk_draft_clusters clusters =
         to_draft(draft, partition->centers, partition->k, partition->labels);
-    double left = step(draft, all, 0, &clusters);
+    double left = step(draft, all, 0, &clusters), listed_at = left;
     fk_span span = all;
     for (int pass = 0; pass < MOST_PASSES && partition->k > 1; pass++) {
         const double gain = fk_cpu()->draft.transfer(&draft->rows, span, &clusters, near, &count);
         fk_count(FK_COUNT_draft_pairs, span.count * partition->k);
         const bool has_paid = gain > tolerance * fabs(left -= gain);
-        if (!has_paid && (!span.list || tolerance > 0))
+        listed_at = span.list ? listed_at : left;
+        if (!has_paid && (!span.list || listed_at - left < STALE_GAIN * tolerance * left))
             break;
         span = has_paid ? (fk_span){near, 0, count} : all;
     }

@@ -10,6 +10,7 @@
 #define FAR_SHARE 32
 #define CLEAR 5      // a split's gain, over both a merge's cost and the median gain
 #define LEAST_HALF 4 // rows
+#define HAND_SHARE 4 // of the rows, at most, fill up the first rounds' hands
 #define MOST_REPEATS 8
 
 fk_survey fk_allocate_survey(fk_arena *arena, const fk_starter *s, int64_t most_centers) {
@@ -126,7 +127,8 @@ static bool has_clear_split(const fk_survey *found, int64_t k) {
 fk_status fk_reshape(const fk_starter *s, double *centers, int64_t have, int64_t k, int64_t hand,
                      fk_survey *found) {
     for (int repeats = MOST_REPEATS; repeats > 0; repeats -= have == k) {
-        const int64_t count = fk_min(s->n, hand * fk_max(have, 4));
+        const int64_t count =
+            fk_min(s->n, hand * fk_max(have, fk_clamp(s->n / hand / HAND_SHARE, 4, 16)));
         fk_copy(found->centers, centers, have * s->d);
         FK_TRY(fk_shake(s, found->centers, have, count, 1, found->noise, found->indices,
                         found->labels));

@@ -148,6 +148,17 @@ class Clustering:
         return found
 
 
+_FIELDS = [field.name for field in fields(Clustering)]
+
+
+def fresh_clustering(*values: Any) -> Clustering:
+    """From arrays that no one else has, without a copy. `fit_many` makes thousands."""
+    result = object.__new__(Clustering)
+    vars(result).update(zip(_FIELDS, (*values, None, None), strict=True))
+    result.centers.setflags(write=False)
+    return result
+
+
 def nearest(
     result: Clustering, X: ArrayLike, n_threads: int | None = None
 ) -> tuple[Labels, Floats]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import replace
+from functools import cache
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -54,7 +55,7 @@ def _mean_variance(rows: LocalRows, run: Run) -> float:
         run = prepare(rows.matrix, memory_limit=0).start(run.centers)
     # The scatter within clusters and that between them need no pass but the inertia's.
     means, sizes, _, gain, _ = run.totals.means(run.centers, False, rows.threads)
-    between = sizes @ ((means - np.average(means, axis=0, weights=sizes)) ** 2).sum(axis=1)
+    between = sizes @ ((means - sizes @ means / sizes.sum()) ** 2).sum(axis=1)
     return float(run.inertia() - gain + between) / rows.matrix.size
 
 
@@ -106,6 +107,12 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self.random_state = random_state
         self.copy_x = copy_x
         self.algorithm = algorithm
+
+    @classmethod
+    @cache
+    def _get_param_names(cls) -> list[str]:
+        """Each fit asks for them, and reading the signature is a tenth of a small one."""
+        return list(super()._get_param_names())
 
     def _rows(self, X: ArrayLike, reset: bool = False) -> tuple[Values, tuple[str, ...] | None]:
         """X's values, and the names of its columns."""
@@ -226,7 +233,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 def _needs_no_conversion(values: Any) -> bool:
     """Whether the engine reads the type that scikit-learn would convert them to."""
     if isinstance(values, TableView):
-        return values.dtype != np.float32 or values.pieces[0][0].dtype == np.float32
+        return values.dtype in (np.float64, values.pieces[0][0].dtype)
     is_matrix = type(values) is np.ndarray and values.ndim == 2 and values.size > 0
     return is_matrix and (values.dtype in _TYPES or values.dtype in (np.int32, np.int64))
 

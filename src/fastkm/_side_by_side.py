@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from itertools import islice
 from numbers import Real
 from operator import attrgetter
@@ -13,7 +14,7 @@ from . import _engine
 from ._base import inputs
 from ._base.table_view import Values
 from ._base.types import EmptyRule, Floats, Metric
-from ._clustering import Clustering
+from ._clustering import Clustering, fresh_clustering
 from ._starts.sample import is_sampled
 
 _SMALL_VALUES = 1 << 17  # up to here, a fit gains little from threads of its own
@@ -55,12 +56,12 @@ def fit_side_by_side(
     plusplus, fits = settings.init == "k-means++", len(problems) * settings.n_init
     most = math.inf if threads == 1 or fits >= _FITS_PER_THREAD * threads else _SMALL_VALUES
 
-    def suits(problem: Problem) -> bool:
-        n, d = problem.matrix.shape
+    @cache
+    def suits(n: int, d: int, k: int) -> bool:
         is_small = n * d <= most and n * settings.n_init <= _MOST_LABELS
-        return is_small and (plusplus or not is_sampled(n, d, problem.k))
+        return is_small and (plusplus or not is_sampled(n, d, k))
 
-    taken = list(map(suits, problems))
+    taken = [suits(*problem.matrix.shape, problem.k) for problem in problems]
     tasks = [
         (*problem[:3], seed)
         for problem, is_taken in zip(problems, taken, strict=True)
@@ -70,7 +71,7 @@ def fit_side_by_side(
     options = plusplus, settings.empty == "keep", settings.max_iter, settings.tol
     outcomes = _engine.fit_many(tasks, cosine, *options, memory_limit // threads, threads)
     metric: Metric = "cosine" if cosine else "euclidean"
-    results = (outcome and Clustering(*outcome, metric) for outcome in outcomes)
+    results = (outcome and fresh_clustering(*outcome, metric) for outcome in outcomes)
     if settings.n_init == 1:
         return [next(results) if is_taken else None for is_taken in taken]
     return [_best(list(islice(results, settings.n_init * is_taken))) for is_taken in taken]

@@ -30,7 +30,7 @@ def titles_of(table: Any) -> list[str]:
     if _is_arrow(table):
         return list(table.column_names)
     names = table.columns if hasattr(type(table), "columns") else []
-    return list(map(str, names.tolist() if hasattr(names, "tolist") else names))
+    return list(map(str, names.to_numpy(object).tolist() if is_pandas(table) else names))
 
 
 def is_pandas(table: Any) -> bool:
