@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-NATIVE := pyproject.toml CMakeLists.txt $(wildcard csrc/*.h csrc/*/*.[ch] csrc/*/*/*.[ch] src/fastkm/_engine/*.pyx src/fastkm/_engine/*.pxd)
+NATIVE := pyproject.toml CMakeLists.txt $(wildcard csrc/*.h csrc/*/*.[ch] csrc/*/*/*.[ch] src/fastkm/_engine/*.pyx src/fastkm/_engine/*.px[di])
 
 .PHONY: demo test bench
 

@@ -17,7 +17,7 @@ from .harness import Case, Results
 from .report import duration, markdown
 
 TURNS, TURN_SECONDS = 5, 0.6
-WORKLOADS = {
+WORKLOADS: dict[str, tuple[Callable[[], Any], int]] = {
     "2,000 × 12, k = 5": (lambda: components(2000, 12, np.random.default_rng(0)), 5),
     "30,000 × 20, k = 12": (lambda: components(30_000, 20, np.random.default_rng(0)), 12),
     "pca50, k = 100": (lambda: datasets.load("pca50"), 100),
@@ -34,7 +34,7 @@ def _fitting(name: str) -> Callable[[int], Any]:
 
 def _keep_busy(name: str | None, threads: Any, ready: Any) -> None:
     """Fits on as many threads as the other process does or, without a workload, only spins."""
-    work = _fitting(name) if name else int
+    work: Callable[[int], Any] = _fitting(name) if name else int
     ready.set()
     while True:
         work(threads.value)

@@ -29,7 +29,7 @@ def titles_of(table: Any) -> list[str]:
         return []
     if _is_arrow(table):
         return list(table.column_names)
-    names = table.columns if hasattr(type(table), "columns") else []
+    names: Any = table.columns if hasattr(type(table), "columns") else []
     return list(map(str, names.to_numpy(object).tolist() if is_pandas(table) else names))
 
 

@@ -50,8 +50,8 @@ class Prepared:
         cosine: bool,
         memory_limit: int,
         threads: int,
-        first_row: int,
-        keeps_codes: bool,
+        first_row: int = 0,
+        keeps_codes: bool = True,
     ) -> None: ...
     def ranges(self) -> tuple[Range, Range | None]: ...
     def values(self) -> Values:

@@ -222,7 +222,7 @@ cdef class Prepared:
     cdef object data, weights
 
     def __init__(self, data, weights, bint cosine, int64_t memory_limit, int threads,
-                 int64_t first_row, bint keeps_codes):
+                 int64_t first_row=0, bint keeps_codes=True):
         self.data, self.weights = data, weights
         self.matrix = matrix_of(data, cosine)
         cdef double *masses = doubles(weights, self.matrix.n)
