@@ -3,8 +3,8 @@
 // The constants were set on the grid and lloyd benchmarks.
 #include "engine.h"
 
-#define DRAFT_VALUES                                                                               \
-    2000 // in all centres; past this, FMA, codes and threads repay the tile's set-up
+// Drafts, by the values in all centres. Past this, FMA, codes and threads repay the tile's set-up.
+#define DRAFT_VALUES 2000
 // Boxes.
 #define FOREST_MIN_ROWS 512
 #define LEAF_CENTERS 4

@@ -114,7 +114,7 @@ def fit(
     progress : bool
         Count the steps on standard error.
     memory_limit : int, optional
-        Bytes for prepared rows and bounds. It never changes the result.
+        Bytes for prepared rows, a copy of columns, and bounds. It never changes the result.
     device : "cuda" or "cuda:N", optional
         Copies host data to that GPU, and runs there.
     callback : callable, optional

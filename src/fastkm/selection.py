@@ -156,7 +156,7 @@ def sweep(
     progress: bool = False,
     **options: Any,
 ) -> Sweep:
-    """Fits and scores each k with each seed, preparing X once.
+    """Fits and scores each k with each seed. Small fits run side by side.
 
     Parameters
     ----------
