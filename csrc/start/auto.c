@@ -7,7 +7,6 @@
 #define HAND_ROWS 32   // for each centre, while they grow
 #define LEAST_CELLS 14 // for each centre
 #define MOST_CELLS 64
-#define AMPLE 6        // times what the breaths would cost
 #define FEW_CENTERS 16 // always get breaths on a draft: their local optima differ most
 #define FEW_ROWS 8 // for each centre and column; with more, a row's pull on its centre is too weak
 #define CREEP 2e-5 // a step's gain; a few clusters that touch have far to go at a fit's own `tol`
@@ -42,10 +41,11 @@ static breathing plan_breaths(const fk_starter *s, const fk_start *start, bool t
     const int64_t cells = fk_clamp(budget / wanted, 8 * k, MOST_CELLS * fk_max(k, 6));
     if (n <= 2 * cells)
         return (breathing){fk_clamp(budget / n, 2, fk_max(8, 3 + k)), 0};
-    // On a draft of many rows, twice the cells and twice the breaths cost little beside a pass.
     const int64_t breaths = fk_clamp(budget / cells, 2, 11 + k);
-    const int64_t more = s->draft && budget >= AMPLE * breaths * cells && n > 4 * cells ? 2 : 1;
-    return (breathing){more * breaths, more * cells};
+    // On a draft, a budget of several times that goes to finer cells, and to twice the breaths.
+    const int64_t finer = s->draft ? fk_min(budget / (3 * breaths), n / 2) / cells : 0;
+    return finer < 2 ? (breathing){breaths, cells}
+                     : (breathing){2 * breaths, fk_min(finer, 5) * cells};
 }
 
 // Says whether the clusters then touch.
