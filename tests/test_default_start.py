@@ -144,6 +144,13 @@ def test_clusters_too_fine_for_a_draft_are_found(apart, heavy):
         assert len(set(zip(labels, truth, strict=True))) == len(set(labels)) == 8
 
 
+def test_weights_that_float32_cannot_hold_get_no_draft():
+    X = np.random.default_rng(0).normal(size=(300, 2))
+    with _engine.counting() as counts:
+        fastkm.fit(X, 4, sample_weight=np.geomspace(1e-50, 1, 300))
+    assert counts["draft_pairs"] == 0
+
+
 def test_no_single_row_should_move_where_rows_are_few():
     X = np.random.default_rng(0).normal(size=(600, 80))
     result = fastkm.fit(X, 30)
