@@ -157,3 +157,12 @@ def test_the_estimator_and_other_features_take_a_long_table():
     assert_same_bits(fastkm.fit(table, 3, scale=True), fastkm.fit(rows, 3, scale=True))
     found = fastkm.sweep(table, [2, 3], seeds=1, sample_size=100)
     assert_same_bits(pickle.loads(pickle.dumps(found)).fits[3], fastkm.fit(rows, 3))
+
+
+def test_record_batches_and_dictionaries():
+    x = np.arange(N) % 7 * 10
+    assert_same_bits(fastkm.fit(pa.record_batch({"x": x}), 3), fastkm.fit(x, 3))
+    coded = pa.table({"x": pa.array([*x, None]).dictionary_encode()})
+    assert_same_bits(fastkm.fit(coded[:N], 3), fastkm.fit(x, 3))
+    with pytest.raises(ValueError, match=f"NaN at row {N}"):
+        fastkm.fit(coded, 3)

@@ -60,7 +60,7 @@ def _pieces(table: Any) -> Iterator[list[NDArray[Any]]]:
     """Of each column. One with missing values is copied, with NaN for those."""
     if hasattr(type(table), "itercolumns"):  # Arrow
         for column in table.itercolumns():
-            yield [chunk.to_numpy(False) for chunk in column.chunks]
+            yield [chunk.to_numpy(False) for chunk in getattr(column, "chunks", [column])]
     elif hasattr(type(table), "get_columns"):  # polars
         for column in table.get_columns():
             chunks = column.get_chunks() if column.n_chunks() > 1 else [column]
