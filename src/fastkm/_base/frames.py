@@ -29,7 +29,9 @@ def titles_of(table: Any) -> list[str]:
         return []
     if _is_arrow(table):
         return list(table.column_names)
-    names: Any = table.columns if hasattr(type(table), "columns") else []
+    if not hasattr(type(table), "columns"):
+        return []
+    names = table.columns
     return list(map(str, names.to_numpy(object).tolist() if is_pandas(table) else names))
 
 
