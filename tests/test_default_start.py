@@ -132,13 +132,15 @@ def test_breaths_work_on_a_small_stand_in(n, d, most_passes):
 
 
 @pytest.mark.parametrize("apart", [1e2, 1e3, 1e5, 1e9, 1e13])
-def test_clusters_too_fine_for_a_draft_are_found(apart):
+@pytest.mark.parametrize("heavy", [1, 1e4, 1e20])
+def test_clusters_too_fine_for_a_draft_are_found(apart, heavy):
     """Two far groups, of four blobs each. Float32 cannot show both scales."""
     rng, truth = np.random.default_rng(0), np.arange(800) % 8
     places = np.column_stack([truth // 4 * apart + truth % 2, truth // 2 % 2])
-    X = places + rng.normal(0, 0.05, (800, 2))
-    for seed in range(5):
-        labels = fastkm.fit(X, 8, seed=seed).labels
+    X, weights = places + rng.normal(0, 0.05, (800, 2)), np.ones(800)
+    weights[0] = heavy
+    for seed in range(20):
+        labels = fastkm.fit(X, 8, sample_weight=weights, seed=seed).labels
         assert len(set(zip(labels, truth, strict=True))) == len(set(labels)) == 8
 
 

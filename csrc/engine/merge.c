@@ -101,7 +101,9 @@ static int64_t next_in_line(const merging *job) {
         const int64_t light = job->weights[*partner] < job->weights[first] ? *partner : first;
         if (*partner == first || (least > 0 && !job->has_looked[light]))
             choose_partner(job, light);
-        else if ((job->costs[first] = cost_now(job, first)) <= least)
+        else if (cost_now(job, first) > least) // its partner has grown, or moved away
+            choose_partner(job, first);
+        else
             return first;
     }
 }

@@ -164,6 +164,17 @@ static void check_light_points(int64_t d) {
     free(points);
 }
 
+// A weightless point is every other's cheapest partner, but only until the first has taken it.
+static void check_partner_taken(int64_t d) {
+    const double places[] = {0, 10, 50, 100, 101};
+    double *points = array(5 * d, 8), weights[] = {1, 1, 0, 1, 1};
+    for (int64_t a = 0; a < 5; a++)
+        points[a * d] = places[a];
+    CHECK(fk_merge(points, weights, 5, d, 3, false, &team) == FK_OK);
+    CHECK(weights[2] == 2 && points[2 * d] == 100.5);
+    free(points);
+}
+
 // Far from the origin, with a copied row and a far one. All instruction sets give the same bits.
 static void check_flatten(int64_t d, double outlier) {
     enum { N = 23 };
@@ -213,6 +224,7 @@ void check_start_cases(void) {
     for (int turn = 0; turn < 20; turn++)
         check_first_merge(turn % 2 ? 12 : 90, turn % 4 < 2 ? 4 : 20);
     check_light_points(2), check_light_points(5000);
+    check_partner_taken(2), check_light_points(5000);
     check_flatten(1027, 1), check_flatten(1029, 1e30), check_flatten(2048, 1);
     check_choices(1, 1, 1), check_choices(100, 100, 7), check_choices(300, 43, 5);
 }
