@@ -1,7 +1,7 @@
 // Gives n rows coordinates in n columns, with the same distances between them.
 //
-// Their inner products follow from their distances, and a pivoted Cholesky factor of those is a set
-// of coordinates. Sums keep an order that depends on the shape alone.
+// A pivoted Cholesky factor of their inner products is a set of such coordinates.
+// Sums keep an order that depends on the shape alone.
 #include <string.h>
 
 #include "engine.h"
@@ -12,10 +12,25 @@
 // Each stripe of columns has its own sums, in the lower triangle.
 typedef struct {
     const fk_matrix *matrix;
+    bool keeps_origin;
     int64_t stripes;
     double *sums;
     fk_scratch scratch;
 } pairing;
+
+// Moves the origin to the median of three rows, so that neither an offset nor an outlier costs
+// precision.
+static void center_block(double *block, int64_t n, int64_t d) {
+    double origin[BLOCK_COLUMNS];
+    for (int64_t column = 0; column < d; column++) {
+        const double a = block[column], b = block[n / 2 * d + column];
+        origin[column] = fmax(fmin(a, b), fmin(fmax(a, b), block[(n - 1) * d + column]));
+    }
+    for (int64_t i = 0; i < n; i++) {
+        for (int64_t column = 0; column < d; column++)
+            block[i * d + column] -= origin[column];
+    }
+}
 
 static void measure_stripe(void *context, int64_t stripe, int thread) {
     const pairing *job = context;
@@ -29,34 +44,30 @@ static void measure_stripe(void *context, int64_t stripe, int thread) {
         const fk_matrix columns =
             fk_submatrix(job->matrix, 0, n, first, fk_min(BLOCK_COLUMNS, end - first));
         fk_read_rows(&columns, block);
+        if (!job->keeps_origin)
+            center_block(block, n, columns.d);
         fk_cpu()->add_all_pairs(block, n, columns.d, sums);
     }
 }
 
-// Leaves the whole matrix of distances in the first stripe's sums. Returns the most central row.
-static int64_t join_stripes(const pairing *job, double *totals) {
+// Leaves the whole matrix of products in the first stripe's sums.
+static void join_stripes(const pairing *job) {
     const int64_t n = job->matrix->n;
     double *sums = job->sums;
-    int64_t central = 0;
     for (int64_t i = 0; i < n; i++) {
-        for (int64_t j = 0; j < i; j++) {
+        for (int64_t j = 0; j <= i; j++) {
             for (int64_t stripe = 1; stripe < job->stripes; stripe++)
                 sums[i * n + j] += sums[(stripe * n + i) * n + j];
             sums[j * n + i] = sums[i * n + j];
         }
     }
-    for (int64_t i = 0; i < n; i++) {
-        totals[i] = fk_weighted_sum(sums + i * n, NULL, n);
-        central = totals[i] < totals[central] ? i : central;
-    }
-    return central;
 }
 
-// `norms` are the rows' squared distances to the origin, and `rests` what the axes so far lack.
-static void factor(const double *distances, const double *norms, int64_t n, double *rests,
-                   double *flat) {
+// `rests` are what the axes so far lack of the rows' squares.
+static void factor(const double *products, int64_t n, double *rests, double *flat) {
     memset(flat, 0, (size_t)(8 * n * n));
-    memcpy(rests, norms, (size_t)(8 * n));
+    for (int64_t i = 0; i < n; i++)
+        rests[i] = products[i * n + i];
     for (int64_t axis = 0; axis < n; axis++) {
         int64_t pivot = 0;
         for (int64_t i = 0; i < n; i++)
@@ -67,12 +78,11 @@ static void factor(const double *distances, const double *norms, int64_t n, doub
         for (int64_t i = 0; i < n; i++) {
             if (rests[i] == 0)
                 continue;
-            const double product = (norms[i] + (norms[pivot] - distances[pivot * n + i])) / 2;
-            const double along =
-                (product - fk_weighted_sum(flat + i * n, flat + pivot * n, axis)) / length;
+            const double known = fk_weighted_sum(flat + i * n, flat + pivot * n, axis);
+            const double along = (products[pivot * n + i] - known) / length;
             flat[i * n + axis] = along;
             rests[i] -= along * along;
-            rests[i] = rests[i] > 0x1p-40 * norms[i] ? rests[i] : 0; // less is rounding
+            rests[i] = rests[i] > 0x1p-40 * products[i * n + i] ? rests[i] : 0; // less is rounding
         }
     }
 }
@@ -81,17 +91,15 @@ fk_status fk_flatten(const fk_matrix *matrix, bool directions, fk_team *team, do
     const int64_t n = matrix->n;
     const int threads = fk_threads_for(team, fk_read_cost(n * n / 2, matrix->d));
     fk_arena arena = {0};
-    pairing job = {.matrix = matrix, .stripes = fk_clamp(matrix->d / (4 * n), 1, MOST_STRIPES)};
+    pairing job = {matrix, directions, fk_clamp(matrix->d / (4 * n), 1, MOST_STRIPES), NULL, {0}};
     job.sums = fk_allocate(&arena, job.stripes * n * n, sizeof(double));
     job.scratch = fk_allocate_scratch(&arena, threads, 8 * n * BLOCK_COLUMNS);
-    double *norms = fk_allocate(&arena, 2 * n, sizeof(double));
+    double *rests = fk_allocate(&arena, n, sizeof(double));
     const fk_status status =
         arena.failed ? FK_NO_MEMORY : fk_parallel(team, threads, job.stripes, measure_stripe, &job);
     if (status == FK_OK) {
-        const int64_t central = join_stripes(&job, norms);
-        for (int64_t i = 0; i < n; i++)
-            norms[i] = directions ? 1 : job.sums[central * n + i];
-        factor(job.sums, norms, n, norms + n, flat);
+        join_stripes(&job);
+        factor(job.sums, n, rests, flat);
     }
     fk_release(&arena);
     return status;

@@ -34,7 +34,7 @@ typedef struct {
     void (*distances)(const fk_matrix *, fk_span, const double *centers, const int32_t *labels,
                       void *buffer, double *distances);
     double (*deciding_distance)(const fk_matrix *, int64_t row, const double *center, void *buffer);
-    // Adds the squared distances between dense rows to the lower triangle of n x n `sums`.
+    // Adds the inner products of dense rows to the lower triangle of n x n `sums`.
     void (*add_all_pairs)(const double *rows, int64_t n, int64_t d, double *sums);
 
     // Codes for the screen, or for the short tile.

@@ -224,7 +224,7 @@ void check_start_cases(void) {
     for (int turn = 0; turn < 20; turn++)
         check_first_merge(turn % 2 ? 12 : 90, turn % 4 < 2 ? 4 : 20);
     check_light_points(2), check_light_points(5000);
-    check_partner_taken(2), check_light_points(5000);
+    check_partner_taken(2), check_partner_taken(5000);
     check_flatten(1027, 1), check_flatten(1029, 1e30), check_flatten(2048, 1);
     check_choices(1, 1, 1), check_choices(100, 100, 7), check_choices(300, 43, 5);
 }
