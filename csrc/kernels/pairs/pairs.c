@@ -131,7 +131,7 @@ INLINE void multiply_run(bool differences, const row_tile *tile, const point_pan
     }
     size_t column = (size_t)first;
     do {
-        const real *values = tile->blocks[0][0] + places[column];
+        const real *values = (const real *)tile->blocks + places[column];
         UNROLL for (int r = 0; r < TILE_ROWS; r++) {
             const vreal x = splat_real(values[r * LANES]);
             UNROLL for (int v = 0; v < VECTORS; v++) {
