@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
 from .._base.inputs import as_seeds
-from .._base.types import Floats
-from .._shards.local import LocalRows, prepare
+from .._base.machine import memory_budget
+from .._base.types import Floats, Matrix
+from .._shards.local import LocalRows
 from .._shards.protocol import Run
 from .._solvers.lloyd import lloyd, small_gain
 from .._starts.simple import plusplus
@@ -72,6 +73,11 @@ def own_colors(image: Image.Image, k: int) -> Pixels | None:
     return _as_pixels(keys.astype("<u4"))
 
 
+def _rows(points: Matrix, weights: NDArray[Any], threads: int) -> LocalRows:
+    budget = memory_budget(None, *points.shape)
+    return LocalRows(points, weights.astype(np.float64), False, threads, budget)
+
+
 def _coarse(rows: LocalRows, colors: Pixels, k: int) -> LocalRows:
     """The means of a grid of colour cells, as coarse as leaves each centre a good many."""
     for shift in (3, 2, 1):
@@ -90,14 +96,16 @@ def _coarse(rows: LocalRows, colors: Pixels, k: int) -> LocalRows:
             else:
                 labels = np.searchsorted(cells, keys).astype(np.int32)
             weights = np.bincount(labels, rows.weights)
-            return prepare(rows.means_of(labels, len(cells)), "euclidean", weights, rows.threads)
+            return _rows(rows.means_of(labels, len(cells)), weights, rows.threads)
     return rows
 
 
 def _cluster(rows: LocalRows, colors: Pixels, k: int, rng: np.random.Generator) -> Run:
-    coarse = _coarse(rows, colors, k)
-    (first, second), breaths = as_seeds(rng, 2), 5 if k <= 128 else 2
-    centers = coarse.prepared.breathe(plusplus(coarse, k, first), breaths, second, rows.threads)
+    coarse, (first, second) = _coarse(rows, colors, k), as_seeds(rng, 2)
+    if k > 128:  # local optima differ little here, and seeding alone would take longer than this
+        centers = coarse.auto_start(k, coarse.n, first)[0]
+    else:
+        centers = coarse.prepared.breathe(plusplus(coarse, k, first), 5, second, rows.threads)
     return lloyd(rows, centers, 24, small_gain(3e-4)).run
 
 
@@ -114,7 +122,7 @@ def choose_palette(
     points = np.ascontiguousarray(to_points(colors, space))
     if has_alpha and k > 1:
         points[colors[:, 3] == 255, 3] *= 2  # so that opaque colours cluster among themselves
-    rows = prepare(points, "euclidean", counts, threads)
+    rows = _rows(points, counts, threads)
     run = _cluster(rows, colors, k - reserved, rng)
     centers, labels = run.centers.copy(), run.labels()
     if has_alpha and k > 1:
