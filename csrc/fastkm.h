@@ -19,9 +19,11 @@
 typedef enum {
     FK_OK,
     FK_NO_MEMORY,
-    FK_BAD_VALUE,     // NaN, infinity, a value above FK_MAX_VALUE, or a zero row under `cosine`
-    FK_INTERRUPTED,   // or a call that the caller gave has failed
-    FK_EMPTY_CLUSTER, // which the caller must deal with
+    FK_BAD_VALUE,      // NaN, infinity, or a value above FK_MAX_VALUE
+    FK_INTERRUPTED,    // or a call that the caller gave has failed
+    FK_EMPTY_CLUSTER,  // which the caller must deal with
+    FK_REPEATED_INDEX, // in a sparse row
+    FK_BAD_INDEX,      // outside a sparse matrix
 } fk_status;
 
 // The types of element that are read in place: NumPy's name, bytes, and the bits of the fraction.
@@ -77,11 +79,15 @@ typedef struct {
     int64_t n, d;
     int64_t row_stride, column_stride; // in bytes
     fk_element type;
-    bool cosine; // read each row as its direction
+    bool cosine; // read each row as its direction, and one of zeros as the first axis
     // A table has these in place of strides. Pieces of another type are converted to `type`, which
     // is then float32 or float64, and wide enough for all but long integers.
     const fk_column *columns;
     int64_t first_row;
+    // Sparse rows, of float32 or float64, have these in place of strides, as in SciPy's CSR.
+    const void *row_starts, *stored_columns;
+    bool has_long_indices;
+    int64_t first_column;
 } fk_matrix;
 
 // Who runs a call. `interrupted` may be NULL; the calling thread asks it a few times a second.
@@ -343,6 +349,9 @@ fk_status fk_deciding_distances(const fk_matrix *matrix, const double *centers,
 // The rows as the engine reads them, in float64.
 void fk_read_rows(const fk_matrix *matrix, double *rows);
 
+// Flags the rows that are all zeros.
+fk_status fk_find_blanks(const fk_matrix *matrix, fk_team *team, bool *is_blank);
+
 // Counts each label below k.
 fk_status fk_count_labels(const int32_t *labels, int64_t n, int64_t k, fk_team *team,
                           int64_t *counts);
@@ -350,6 +359,66 @@ fk_status fk_count_labels(const int32_t *labels, int64_t n, int64_t k, fk_team *
 // The n x k distances: float64 for float64 rows, else float32. Under `cosine`, 1 - cosine.
 fk_status fk_transform(const fk_matrix *matrix, const double *centers, int64_t k, fk_team *team,
                        void *distances);
+
+// ---- Sparse rows ----
+
+// The calls above read a sparse matrix as a dense one, a row at a time. These visit only its
+// values.
+typedef struct fk_sparse fk_sparse;
+typedef struct fk_points fk_points; // such as centres; they never change
+
+// Checks under 2^31 rows, whose columns may be in any order. Under `cosine` it fills `directions`,
+// and reads those in place of the values; a row of zeros stays one.
+fk_status fk_sparse_create(const fk_matrix *matrix, double *directions, fk_team *team,
+                           fk_sparse **rows);
+void fk_sparse_destroy(fk_sparse *rows);
+fk_range fk_sparse_range(const fk_sparse *rows);
+
+// Up to 2^24 rows as points.
+fk_status fk_points_create(fk_sparse *rows, fk_team *team, fk_points **points);
+void fk_points_destroy(fk_points *points);
+// Lists them as SciPy's CSC, and returns the count. Without `values`, it returns an upper limit,
+// and the arrays need room for one more than that.
+int64_t fk_points_list(const fk_points *points, int64_t *starts, int32_t *labels, double *values);
+
+// Each row's nearest point, if it `searches`, and unless NULL its squared distance to its own.
+fk_status fk_sparse_assign(const fk_sparse *rows, const fk_points *points, bool searches,
+                           fk_team *team, int32_t *labels, double *distances);
+
+// As fk_means, from the labels. Destroy the centres after a failure too.
+fk_status fk_sparse_means_of(fk_sparse *rows, const fk_sum_format *format, const double *weights,
+                             const int32_t *labels, const fk_points *previous, fk_team *team,
+                             fk_points **centers, double *cluster_weights, fk_update *update);
+
+typedef struct {
+    bool halves;             // of squared distances, in place of distances
+    bool is_single;          // `out` is float32, and not float64
+    const int64_t *run_ends; // unless NULL, each run of points gives one float64 sum
+    int64_t runs;
+    void *out;
+} fk_pairs_wanted;
+
+// From the listed rows, or the first `count`, to every point.
+fk_status fk_sparse_transform(const fk_sparse *rows, const int64_t *indices, int64_t count,
+                              const fk_points *points, const fk_pairs_wanted *wanted,
+                              fk_team *team);
+
+// All but `labels` are out, as the last pass found them, and in a unit that the rows set.
+typedef struct {
+    int64_t k;
+    int32_t *labels; // a row of positive weight with -1 joins the cheapest cluster
+    double *costs;   // what each row's leaving would gain
+    int32_t *others; // its next cheapest cluster
+    double *margins; // and what moving there would lose
+    double inertia;  // or 0 where rounding hides it, and the moves were guesses
+} fk_sparse_partition;
+
+// Passes of Hartigan's moves, until one gains at most `tolerance` of the inertia.
+fk_status fk_sparse_hartigan(fk_sparse *rows, const double *weights, fk_sparse_partition *partition,
+                             double tolerance, int64_t most_passes, fk_team *team);
+
+// A uniform draw from [0, 1), as fk_seed makes them.
+double fk_draw(uint64_t *state);
 
 // ---- The silhouette ----
 

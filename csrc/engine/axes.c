@@ -18,7 +18,12 @@ typedef struct {
 } workshop;
 
 static fk_matrix floats(const float *values, int64_t n, int64_t d) {
-    return (fk_matrix){(const char *)values, n, d, 4 * d, 4, FK_FLOAT32, false, NULL, 0};
+    return (fk_matrix){.data = (const char *)values,
+                       .n = n,
+                       .d = d,
+                       .row_stride = 4 * d,
+                       .column_stride = 4,
+                       .type = FK_FLOAT32};
 }
 
 static void multiply(workshop *shop, fk_matrix left, across *right, across *product) {

@@ -93,6 +93,8 @@ struct fk_rows {
     int64_t sketches_lost_at; // the most centres for which they were tried in vain
 };
 
+// The spacing of the type's values at the smallest magnitude.
+double fk_quantum_of(const fk_matrix *matrix, double smallest);
 fk_sum_format fk_format_of(const fk_rows *rows);
 
 // Readies the rows for passes with sketches. Until they are kept, each pass makes its own.

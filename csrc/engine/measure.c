@@ -78,6 +78,49 @@ void fk_read_rows(const fk_matrix *matrix, double *rows) {
 }
 
 typedef struct {
+    fk_matrix matrix;
+    bool *is_blank;
+    fk_scratch buffers;
+} blank_search;
+
+// Most rows show a value within a few columns, so stretches of them start short, and in the middle.
+static bool is_blank_row(const fk_matrix *matrix, int64_t row, double *buffer) {
+    for (int64_t seen = 0, most = 8; seen < matrix->d; most *= 4) {
+        const int64_t first = (matrix->d / 2 + seen) % matrix->d;
+        const int64_t count = fk_min(most, matrix->d - fk_max(first, seen));
+        const fk_matrix cells = fk_submatrix(matrix, row, 1, first, count);
+        double largest, smallest;
+        fk_cpu()->scan(&cells, (fk_span){&(int64_t){0}, 0, 1}, buffer, &largest, &smallest);
+        if (largest != 0)
+            return false;
+        seen += count;
+    }
+    return true;
+}
+
+static void find_blanks_in(void *context, int64_t block, int thread) {
+    const blank_search *job = context;
+    const fk_matrix *matrix = &job->matrix;
+    const fk_span span = fk_block(matrix, block);
+    const fk_matrix column = fk_submatrix(matrix, span.first, span.count, matrix->d / 2, 1);
+    double middle[FK_BLOCK_ROWS], *buffer = fk_scratch_of(job->buffers, thread);
+    fk_read_rows(&column, middle);
+    for (int64_t i = 0; i < span.count; i++)
+        job->is_blank[span.first + i] =
+            middle[i] == 0 && is_blank_row(matrix, span.first + i, buffer);
+}
+
+fk_status fk_find_blanks(const fk_matrix *matrix, fk_team *team, bool *is_blank) {
+    const int threads = fk_threads_for(team, fk_read_cost(matrix->n, 16));
+    FK_SCOPED fk_arena arena = {0};
+    blank_search job = {*matrix, is_blank,
+                        fk_allocate_scratch(&arena, threads, fk_buffer_bytes(matrix->d))};
+    job.matrix.cosine = false;
+    FK_TRY(fk_status_of(&arena));
+    return fk_parallel(team, threads, fk_divide_up(matrix->n, FK_BLOCK_ROWS), find_blanks_in, &job);
+}
+
+typedef struct {
     const int32_t *labels;
     int64_t n;
     fk_scratch counts;

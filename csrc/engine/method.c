@@ -54,7 +54,7 @@ bool fk_prefers_forest(const fk_rows *rows) {
     const fk_matrix *matrix = &rows->source.matrix;
     const bool wanted =
         rows->method == FK_AUTO ? matrix->n >= FOREST_MIN_ROWS : rows->method == FK_BOXES;
-    return wanted && !matrix->columns && matrix->d <= FK_BOX_COLUMNS &&
+    return wanted && !matrix->columns && !matrix->row_starts && matrix->d <= FK_BOX_COLUMNS &&
            fk_forest_bytes(matrix) <= rows->spare_bytes;
 }
 

@@ -55,8 +55,7 @@ static void prepare_block(void *context, int64_t block, int thread) {
     prepare_rows(job, &matrix, rows, fk_scratch_of(job->workers, thread));
 }
 
-// The spacing of the type's values at the smallest magnitude.
-static double quantum_of(const fk_matrix *matrix, double smallest) {
+double fk_quantum_of(const fk_matrix *matrix, double smallest) {
     const int bits = fk_facts_of(matrix->cosine ? FK_FLOAT64 : matrix->type).fraction_bits;
     if (bits == 0 || smallest == INFINITY)
         return 1;
@@ -74,7 +73,7 @@ fk_range fk_weight_range(const double *weights, int64_t n) {
         whole &= (weight + 0x1p52) - 0x1p52 == weight;
     }
     const fk_matrix doubles = {.type = FK_FLOAT64};
-    return (fk_range){largest, whole ? 1 : quantum_of(&doubles, smallest)};
+    return (fk_range){largest, whole ? 1 : fk_quantum_of(&doubles, smallest)};
 }
 
 static void allocate_codes(fk_rows *rows, int64_t memory_limit) {
@@ -128,7 +127,7 @@ static fk_status prepare(fk_rows *rows, const fk_matrix *matrix, fk_team *team) 
     if (status != FK_OK || !(largest <= FK_MAX_VALUE))
         return status != FK_OK ? status : FK_BAD_VALUE;
     fk_count(FK_COUNT_encoded_rows, rows->source.codes ? rows->source.coded : 0);
-    rows->value_range = (fk_range){largest, quantum_of(matrix, smallest)};
+    rows->value_range = (fk_range){largest, fk_quantum_of(matrix, smallest)};
     rows->weight_range =
         rows->weights ? fk_weight_range(rows->weights, matrix->n) : (fk_range){1, 1};
     return FK_OK;

@@ -59,6 +59,8 @@ static int64_t locate(const double *masses, const double *weights, int64_t count
     return found;
 }
 
+double fk_draw(uint64_t *state) { return fk_uniform(state); }
+
 static int64_t draw_row(seeding *job, double potential) {
     double target = fk_uniform(&job->random) * potential;
     const fk_span span = fk_block(job->matrix, locate(job->potentials, NULL, job->blocks, &target));

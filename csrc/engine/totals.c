@@ -169,11 +169,15 @@ double fk_project(double *center, const double *previous, int64_t d) {
     const double squared = fk_weighted_sum(center, center, d);
     if (fabs(squared - 1) <= (double)(d + 4) * 0x1p-52)
         return 1;
+    bool is_zero = squared == 0;
+    for (int64_t column = 0; is_zero && column < d; column++)
+        is_zero = center[column] == 0;
     fk_matrix direction = fk_dense_matrix(center, 1, d);
     direction.cosine = true;
-    fk_cpu()->read_rows(&direction, fk_all_rows(&direction), center);
-    for (int64_t column = isnan(center[0]) ? 0 : d; column < d; column++)
-        center[column] = previous ? previous[column] : column == 0;
+    if (is_zero && previous)
+        memcpy(center, previous, (size_t)(8 * d));
+    else
+        fk_read_rows(&direction, center);
     return sqrt(squared);
 }
 

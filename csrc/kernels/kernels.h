@@ -4,6 +4,7 @@
 #include "kernels/draft/types.h"
 #include "kernels/pairs/types.h"
 #include "kernels/search/types.h"
+#include "kernels/sparse/types.h"
 #include "kernels/sums/types.h"
 #include "kernels/tree/types.h"
 
@@ -76,6 +77,7 @@ typedef struct {
     int64_t (*dither)(const fk_dithering *, int64_t top, fk_span written, float (*carried)[4]);
 
     fk_draft_kernels draft;
+    fk_sparse_kernels sparse;
     const fk_pair_kernels *pairs32, *pairs64;
 } fk_kernels;
 

@@ -7,6 +7,8 @@
 #include "kernels/search/search.h"
 #include "kernels/search/transfer.h"
 #include "kernels/search/trial.h"
+#include "kernels/sparse/means.h"
+#include "kernels/sparse/moves.h"
 #include "kernels/sums/bisect.h"
 #include "kernels/sums/pull.h"
 #include "kernels/sums/totals.h"
@@ -49,6 +51,8 @@ const fk_kernels FK_FOR_ISA(fk_kernels) = {
     .mean = mean,
     .dither = dither,
     .draft = {fill_draft, step_draft, transfer_draft, measure_draft, halve_draft},
+    .sparse = {sparse_nearest, sparse_transform, sparse_distances, sparse_average, sparse_propose,
+               sparse_move},
     .pairs32 = &FK_FOR_ISA(fk_pairs32),
     .pairs64 = &FK_FOR_ISA(fk_pairs64),
 };

@@ -61,6 +61,15 @@ static fk_status fit_rows(fk_rows *rows, const fk_fit_options *options, fk_probl
     return status;
 }
 
+// Under `cosine`, rows of zeros are the caller's to deal with.
+static fk_status refuse_blanks(const fk_matrix *matrix, fk_team *team) {
+    FK_SCOPED fk_arena arena = {0};
+    bool *is_blank = fk_allocate(&arena, matrix->n, sizeof *is_blank);
+    FK_TRY(fk_status_of(&arena));
+    FK_TRY(fk_find_blanks(matrix, team, is_blank));
+    return memchr(is_blank, true, (size_t)matrix->n) ? FK_BAD_VALUE : FK_OK;
+}
+
 static void fit_one(void *context, int64_t index, int thread) {
     (void)thread;
     fitting *job = context;
@@ -69,6 +78,8 @@ static void fit_one(void *context, int64_t index, int thread) {
     fk_rows *rows;
     problem->status = fk_rows_create(&problem->matrix, problem->weights, job->options->memory_limit,
                                      job->options->method, &alone, &rows);
+    if (problem->status == FK_OK && problem->matrix.cosine)
+        problem->status = refuse_blanks(&problem->matrix, &alone);
     if (problem->status == FK_OK)
         problem->status = fit_rows(rows, job->options, problem, &alone);
     fk_rows_destroy(rows);

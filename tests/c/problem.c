@@ -62,7 +62,13 @@ problem make_problem(int64_t n, int64_t d, int64_t k, fk_element type, variety k
     const int64_t row_stride = kind.by_column ? size : d * size;
     const int64_t column_stride = kind.by_column ? n * size : size;
     char *data = array(n * d, (size_t)size);
-    problem p = {.matrix = {data, n, d, row_stride, column_stride, type, kind.cosine, NULL, 0},
+    problem p = {.matrix = {.data = data,
+                            .n = n,
+                            .d = d,
+                            .row_stride = row_stride,
+                            .column_stride = column_stride,
+                            .type = type,
+                            .cosine = kind.cosine},
                  .values = array(n * d, 8),
                  .weights = kind.weighted ? array(n, 8) : NULL,
                  .n = n,

@@ -231,11 +231,13 @@ INLINE void raise_top(const double *row, vdouble *top, int64_t column, int64_t c
 }
 
 // Dividing by the largest magnitude first gives parallel rows the very same direction, and keeps
-// the squares in range. A zero row becomes NaN.
+// the squares in range. A row of zeros becomes the first axis.
 static inline void make_unit(double *row, int64_t d) {
     vdouble tops = {0};
     BY_COLUMNS(d, raise_top, row, &tops);
-    const double top = max_double_lane(tops);
+    double top = max_double_lane(tops);
+    if (top == 0) // a NaN may hide from the maximum, but stays in the row
+        top = 1, row[0] += 1;
     for (int64_t column = 0; column < d; column++)
         row[column] /= top;
     const double inverse = 1 / sqrt(squared_distance(FK_FLOAT64, (const char *)row, NULL, d));
@@ -243,8 +245,19 @@ static inline void make_unit(double *row, int64_t d) {
         row[column] *= inverse;
 }
 
+static void spread_row(const fk_matrix *matrix, int64_t row, double *to) {
+    memset(to, 0, (size_t)(8 * matrix->d));
+    for (int64_t at = fk_stored_start(matrix, row); at < fk_stored_start(matrix, row + 1); at++) {
+        const int64_t column = fk_stored_column(matrix, at);
+        if (column >= 0 && column < matrix->d)
+            to[column] = fk_stored_value(matrix, at);
+    }
+}
+
 static inline void gather_row(const fk_matrix *matrix, int64_t row, double *to) {
-    if (!matrix->columns)
+    if (matrix->row_starts)
+        spread_row(matrix, row, to);
+    else if (!matrix->columns)
         BY_ELEMENT(matrix->type, copy_row, matrix, fk_row_address(matrix, row), to);
     for (int64_t column = 0; matrix->columns && column < matrix->d; column++) {
         const char *cell = view_cells(matrix->columns + column, matrix->first_row + row, 1,

@@ -10,7 +10,7 @@ static inline bool fk_is_byte(fk_element type) { return fk_element_size(type) ==
 
 // Rows that cannot be read in place are first gathered into a float64 buffer.
 static inline bool fk_is_gathered(const fk_matrix *matrix) {
-    return matrix->cosine || matrix->columns ||
+    return matrix->cosine || matrix->columns || matrix->row_starts ||
            (matrix->d > 1 && matrix->column_stride != fk_element_size(matrix->type));
 }
 
@@ -41,11 +41,35 @@ static inline fk_matrix fk_row_major(const fk_matrix *matrix, int64_t first, con
 }
 
 static inline fk_matrix fk_dense_matrix(const double *data, int64_t n, int64_t d) {
-    return (fk_matrix){(const char *)data, n, d, 8 * d, 8, FK_FLOAT64, false, NULL, 0};
+    return (fk_matrix){.data = (const char *)data,
+                       .n = n,
+                       .d = d,
+                       .row_stride = 8 * d,
+                       .column_stride = 8,
+                       .type = FK_FLOAT64};
 }
 
 static inline const char *fk_row_address(const fk_matrix *matrix, int64_t row) {
     return matrix->data + row * matrix->row_stride;
+}
+
+static inline int64_t fk_index_at(const fk_matrix *matrix, const void *indices, int64_t at) {
+    return matrix->has_long_indices ? ((const int64_t *)indices)[at]
+                                    : ((const int32_t *)indices)[at];
+}
+
+// Where a sparse row's values begin, and the column and the value at such a place.
+static inline int64_t fk_stored_start(const fk_matrix *matrix, int64_t row) {
+    return fk_index_at(matrix, matrix->row_starts, matrix->first_row + row);
+}
+
+static inline int64_t fk_stored_column(const fk_matrix *matrix, int64_t at) {
+    return fk_index_at(matrix, matrix->stored_columns, at) - matrix->first_column;
+}
+
+static inline double fk_stored_value(const fk_matrix *matrix, int64_t at) {
+    return matrix->type == FK_FLOAT64 ? ((const double *)matrix->data)[at]
+                                      : ((const float *)matrix->data)[at];
 }
 
 // A part of a matrix, as a matrix of its own.
@@ -55,13 +79,19 @@ static inline fk_matrix fk_submatrix(const fk_matrix *matrix, int64_t row, int64
     fk_matrix part = *matrix;
     part.data = fk_row_address(matrix, row) + column * matrix->column_stride;
     if (part.columns)
-        part.columns += column, part.first_row += row;
+        part.columns += column;
+    part.first_row += row, part.first_column += column;
     part.n = rows, part.d = columns;
     return part;
 }
 
 static inline fk_matrix fk_transposed(fk_matrix m) {
-    return (fk_matrix){m.data, m.d, m.n, m.column_stride, m.row_stride, m.type, false, NULL, 0};
+    return (fk_matrix){.data = m.data,
+                       .n = m.d,
+                       .d = m.n,
+                       .row_stride = m.column_stride,
+                       .column_stride = m.row_stride,
+                       .type = m.type};
 }
 
 // Some rows of a matrix: those listed, or with no list a run from `first`.

@@ -141,8 +141,14 @@ INLINE void add_exactly(vdoubles *sum, vdouble x) {
     sum->high = high;
 }
 
-// The quotient is good to about 100 bits before its last rounding, so identical rows give exactly
-// their own value.
+// It is good to about 100 bits before its last rounding, so identical rows give exactly their own
+// value.
+INLINE vdouble exact_quotient(vdoubles sum, vdoubles weight) {
+    const vdouble quotient = sum.high / weight.high;
+    const vdouble rest = dfma(-quotient, weight.high, sum.high) + sum.low;
+    return quotient + (rest - quotient * weight.low) / weight.high;
+}
+
 static double mean(const fk_sum_format *format, const double *totals, double *out) {
     const int64_t stride = format->limb_stride, d = format->d;
     vdoubles weight = {.high = splat_double(format->weighted ? 0 : totals[format->count_at])};
@@ -154,11 +160,8 @@ static double mean(const fk_sum_format *format, const double *totals, double *ou
         vdoubles sum = {.high = (vdouble)load_vector(totals + column)};
         for (int limb = 1; limb < format->value_limbs; limb++)
             add_exactly(&sum, (vdouble)load_vector(totals + limb * stride + column));
-        vdouble quotient = sum.high / weight.high;
-        const vdouble rest = dfma(-quotient, weight.high, sum.high) + sum.low;
-        quotient += (rest - quotient * weight.low) / weight.high;
         const int64_t bytes = 8 * fk_min(d - column, DOUBLE_LANES);
-        store_bytes(out + column, (vint)quotient, bytes);
+        store_bytes(out + column, (vint)exact_quotient(sum, weight), bytes);
     }
     return weight.high[0];
 }

@@ -12,6 +12,15 @@ typedef struct {
     double values[FK_MAX_LIMBS], weights[FK_MAX_LIMBS];
 } fk_limbs;
 
+// Adds one value to a sum's limbs.
+static inline void fk_deposit(const double *rounders, int limbs, double rest, double *sum) {
+    for (int limb = 0; limb + 1 < limbs; limb++) {
+        const double part = (rest + rounders[limb]) - rounders[limb];
+        sum[limb] += part, rest -= part;
+    }
+    sum[limbs - 1] += rest;
+}
+
 // Rows to take from one cluster's totals (unless -1) and add to another's.
 typedef struct {
     fk_span span;

@@ -130,6 +130,7 @@ int main(void) {
             }
             check_silhouette(&p);
             check_whole_fits(&p);
+            check_sparse(p.n, p.d, p.k, variant);
             free_problem(&p);
         }
     }
