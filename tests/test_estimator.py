@@ -1,11 +1,15 @@
 """fastkm.KMeans stands in for scikit-learn's."""
 
+import os
 import pickle
+import re
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-import scipy.sparse
 from sklearn import cluster
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
@@ -18,11 +22,9 @@ from fastkm import KMeans
 
 from .oracles import deciding_distances
 
+# A random start draws other rows from weighted than from repeated data, as in scikit-learn's own.
 EXPECTED_FAILURES = {
-    "check_sample_weight_equivalence_on_dense_data": (
-        "a random start draws other rows from weighted than from repeated data, "
-        "as in scikit-learn's own KMeans"
-    ),
+    f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")
 }
 
 
@@ -37,8 +39,43 @@ def test_scikit_learns_checks():
     assert set(ours) <= set(failures(cluster.KMeans()))
 
 
+# The tests of scikit-learn's that fail, by their cause. docs/migrating.md lists the differences.
+PRIVATE_NAMES = {
+    "kmeans_init_auto_with_initial_centroids",
+    "n_init_auto",
+    "sample_weight_init",
+    "sample_weight_zero",
+}
+WORDING = {
+    "kmeans_verbose",
+    "kmeans_warns_less_centers_than_unique_points",
+    "relocating_with_duplicates",
+    "wrong_params",
+}
+DIFFERENCES = {"warning_n_init_precomputed_centers", "warning_elkan_1_cluster", "score_max_iter"}
+
+
+def test_scikit_learns_own_tests(tmp_path):
+    options = "-q -p sklearn_suite --pyargs sklearn.cluster.tests.test_k_means --tb=no -k"
+    paths = os.pathsep.join([str(Path(__file__).parent), *sys.path])
+    report = subprocess.run(
+        [sys.executable, "-m", "pytest", *options.split(), "not minibatch"],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": paths},
+        capture_output=True,
+        text=True,
+        check=False,
+    ).stdout
+    failed = set(re.findall(r"(?:FAILED|ERROR) \S*::test_(\w+)", report))
+    assert failed <= PRIVATE_NAMES | WORDING | DIFFERENCES
+    assert failed >= PRIVATE_NAMES  # so it was our estimator that ran
+    assert int(re.search(r"(\d+) passed", report)[1]) > 140
+
+
 def test_the_same_parameters():
-    assert KMeans().get_params() == cluster.KMeans(init="auto").get_params()
+    assert KMeans().get_params() == cluster.KMeans(init="auto").get_params() | {
+        "metric": "euclidean"
+    }
 
 
 @pytest.mark.parametrize("options", [{}, {"tol": 0}, {"tol": 1e-1}, {"max_iter": 3}], ids=str)
@@ -82,9 +119,7 @@ def test_a_callable_start(blobs):
     np.testing.assert_array_equal(model.labels_, np.arange(900) // 300)
 
 
-def test_sparse_input_and_duplicates():
-    with pytest.raises(TypeError, match="toarray"):
-        KMeans(2).fit(scipy.sparse.eye(10**6, format="csr"))
+def test_duplicates():
     with pytest.warns(ConvergenceWarning, match="only 1 of 2"):
         KMeans(2).fit(np.ones((5, 2)))
 

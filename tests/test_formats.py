@@ -63,6 +63,7 @@ FORMS = {
     ).encode(),
     "libsvm": saved(lambda file: dump_svmlight_file(X, np.arange(12), file, zero_based=False)),
     "libsvm from 0": saved(lambda file: dump_svmlight_file(X, np.ones(12), file, comment="x")),
+    "sparse npz": saved(lambda file: scipy.sparse.save_npz(file, scipy.sparse.csr_array(X))),
     "npz": saved(lambda file: np.savez_compressed(file, rows=X)),
     "npy": saved(lambda file: np.save(file, X)),
     "npy of records": saved(lambda file: np.save(file, np.rec.fromarrays(X.T))),
@@ -78,7 +79,7 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".parquet", ".jsonl", ".json"])
 def test_a_format_is_read_converted_and_predicted(run, form, suffix):
-    assert read(FORMS[form]).X.tolist() == X.tolist()
+    assert read(FORMS[form]).dense().X.tolist() == X.tolist()
     run(f"cluster t -k 3 -o out{suffix} --distance --model m.npz")
     again = read(Path(f"out{suffix}").read_bytes(), truth="cluster")
     assert again.X[:, -3:].tolist() == X.tolist()
@@ -109,7 +110,6 @@ def test_vectors_with_other_columns_gaps_and_faults(run):
         (pickle.dumps(X), "pickle"),
         (saved(lambda file: scipy.io.savemat(file, {"X": X})), "MATLAB"),
         (saved(lambda file: scipy.io.mmwrite(file, X)), "Matrix Market"),
-        (saved(lambda file: scipy.sparse.save_npz(file, scipy.sparse.csr_array(X))), "sparse"),
         (saved(FRAME.to_feather), "Feather"),
         (saved(FRAME.to_stata), "Stata"),
         (FRAME.to_html().encode(), "HTML"),

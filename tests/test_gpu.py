@@ -76,6 +76,18 @@ def test_the_first_of_equal_centres_wins(copies):
     assert_nearest(X, rng.permutation(np.tile(centers, (copies, 1))))
 
 
+def test_rows_of_zeros_under_cosine():
+    X = np.random.default_rng(0).normal(size=(150, 5)) * (np.arange(150) % 7 > 0)[:, None]
+    options = {"init": X[1:5], "metric": "cosine"}
+    with pytest.warns(UserWarning, match="22 rows of all zeros") as caught:  # noqa: PT031
+        ours, expected = (fastkm.fit(X, 4, device=where, **options) for where in ("cuda", "cpu"))
+        labels, distances = fastkm.assign(X, ours.centers, metric="cosine", device="cuda")
+    assert len(caught) == 3
+    assert ours.labels.tolist() == labels.tolist() == expected.labels.tolist()
+    assert ours.sizes.tolist() == expected.sizes.tolist()
+    assert ours.inertia == pytest.approx(expected.inertia) == distances.sum()
+
+
 def test_rows_and_centres_of_every_size():
     rng = np.random.default_rng(0)
     far = rng.normal(size=(2, 40, 2)) * 10 ** rng.uniform(0, 25, (2, 40, 1))

@@ -5,7 +5,6 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
-import scipy.sparse
 
 import fastkm
 
@@ -86,7 +85,6 @@ def test_native_types_are_read_in_place(digits, dtype, order):
         (pd.DataFrame({"x": [1, 2], "name": ["3", "b"]}), 1, TypeError, "row 0, column 1"),
         ([[1, None]], 1, TypeError, "missing"),
         (np.ma.masked_equal([[1, 2], [3, 4]], 3), 1, ValueError, "filled"),
-        (scipy.sparse.eye(4).tocsr(), 2, TypeError, "toarray"),
         (np.ones((4, 2, 2)), 2, ValueError, "reshape"),
         ([[1, 2], [3]], 1, ValueError, "same length"),
         (np.ones((0, 2)), 1, ValueError, "empty"),

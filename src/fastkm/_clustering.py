@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _engine
 from ._base.elements import as_numbers
 from ._base.frames import by_name, column_names
 from ._base.inputs import as_count, as_matrix, as_rows, is_cosine, naming_columns
+from ._base.sparse import is_sparse
 from ._base.table_view import Values
-from ._base.types import Floats, Indices, Labels, Matrix, Metric
-from ._engine import Centers, as_centers, thread_count, widening
+from ._base.types import Floats, Indices, Labels, Matrix, Metric, Points
+from ._engine import Centers, as_centers, as_sparse_centers, thread_count
 from ._scaling import Scaling
 from ._shards.backends import backend_for
 
@@ -58,7 +58,9 @@ class Clustering:
 
     def __post_init__(self) -> None:
         # `predict` keeps a prepared form of the centres, which must not go stale.
-        centers = np.array(self.centers, np.float64, order="C")
+        centers = np.asarray(self.centers, np.float64, order="C")
+        if centers.flags.writeable or centers.base is not None:
+            centers = centers.copy()
         centers.flags.writeable = False
         object.__setattr__(self, "centers", centers)
 
@@ -122,9 +124,9 @@ class Clustering:
         Float64 rows give float64, within a relative 1e-9. Narrower rows give float32, within 1e-4,
         unless their squares overflow it.
         """
-        matrix, cosine, threads = self._checked(X), self.metric == "cosine", thread_count(n_threads)
+        matrix = self._checked(X)
         with naming_columns(self.columns):
-            return widening(matrix, lambda x: _engine.transform(x, cosine, self.centers, threads))
+            return self._prepared.transform(matrix, thread_count(n_threads))
 
     def exemplars(self, X: ArrayLike, count: int, *, n_threads: int | None = None) -> Indices:
         """Row numbers of shape (k, count): each cluster's own rows of X, nearest first.
@@ -165,7 +167,7 @@ def nearest(
     """Each row's label, and its distance to that centre as `transform` gives it."""
     matrix, cosine = result._checked(X), result.metric == "cosine"
     with naming_columns(result.columns):
-        labels, squared = result._prepared.nearest(matrix, thread_count(n_threads))
+        labels, squared = result._prepared.nearest(matrix, thread_count(n_threads), warns=False)
     return labels, squared / 2 if cosine else np.sqrt(squared, out=squared)
 
 
@@ -173,9 +175,22 @@ def as_fitted(X: ArrayLike, result: Any) -> tuple[Matrix, Clustering]:
     """The rows that a result or an estimator was fitted to, in their own units, and the result."""
     clustering = _as_clustering(result)
     matrix = as_numbers(clustering._matched(X))
-    if len(matrix) != len(clustering.labels):
-        raise ValueError(f"X has {len(matrix):,} rows, but {len(clustering.labels):,} were fitted")
+    _check_count(matrix, clustering)
     return matrix, clustering
+
+
+def as_fitted_rows(X: ArrayLike, result: Any) -> tuple[Values, Clustering]:
+    """The same, but sparse rows are welcome."""
+    if not is_sparse(X):
+        return as_fitted(X, result)
+    clustering = _as_clustering(result)
+    _check_count(view := clustering._checked(X), clustering)
+    return view, clustering
+
+
+def _check_count(X: Values, clustering: Clustering) -> None:
+    if len(X) != len(clustering.labels):
+        raise ValueError(f"X has {len(X):,} rows, but {len(clustering.labels):,} were fitted")
 
 
 def _as_clustering(result: Any) -> Clustering:
@@ -186,7 +201,8 @@ def _as_clustering(result: Any) -> Clustering:
     centers, labels = result.cluster_centers_, result.labels_
     names, sizes = getattr(result, "feature_names_in_", ()), np.bincount(labels, None, len(centers))
     steps = result.n_iter_, result.n_iter_ < result.max_iter
-    return Clustering(centers, labels, result.inertia_, sizes, *steps, columns=tuple(names) or None)
+    metric: Metric = getattr(result, "metric", "euclidean")
+    return Clustering(centers, labels, result.inertia_, sizes, *steps, metric, tuple(names) or None)
 
 
 def _with_shape(X: ArrayLike) -> Any:
@@ -227,7 +243,12 @@ def assign(
         backend_for(X, device),
     )
     rows = _with_shape(X) if backend else as_rows(X)
-    points = as_centers(centers, _columns_of(rows), "centers", cosine)
+    given = centers, _columns_of(rows), "centers", cosine
+    points: Points = (
+        as_sparse_centers(*given, thread_count(n_threads))
+        if is_sparse(rows)
+        else as_centers(*given)
+    )
     if backend:
         labels, distances = backend.assign(rows, points, cosine, n_threads, None)
     else:

@@ -22,15 +22,18 @@ from ._base.inputs import (
     naming_columns,
     refuse_rounding,
     rows_of,
+    warn_of_blanks,
     with_names,
 )
+from ._base.sparse import is_sparse
 from ._base.table_view import TableView, Values
-from ._base.types import Floats, Labels, Matrix
+from ._base.types import Floats, Labels, Metric
 from ._clustering import Clustering, assign
 from ._engine import as_centers
 from ._fit import fit_prepared
 from ._shards.local import LocalRows, prepare
 from ._shards.protocol import Run
+from ._shards.sparse.rows import SparseRows
 from ._side_by_side import Settings
 from ._solvers.lloyd import Step, StoppingRule
 
@@ -49,10 +52,15 @@ with needs("sklearn"):
 _TYPES = [dtype for dtype in IN_PLACE if dtype != BFLOAT16]
 
 
-def _mean_variance(rows: LocalRows, run: Run) -> float:
+def _mean_variance(rows: LocalRows | SparseRows, run: Run) -> float:
     """Of the columns, without weights, as scikit-learn takes it."""
-    if rows.weighted:
-        run = prepare(rows.matrix, memory_limit=0).start(run.centers)
+    metric: Metric = "cosine" if rows.cosine else "euclidean"
+    if rows.given_weights is not None:
+        rows = prepare(rows.matrix, metric, memory_limit=0)
+        run = rows.start(run.centers)
+    if isinstance(rows, SparseRows):
+        labels = np.zeros(rows.n, np.int32)
+        return rows.measure(rows.means_of(labels, 1), labels)[1] / rows.matrix.size
     # The scatter within clusters and that between them need no pass but the inertia's.
     means, sizes, _, gain, _ = run.totals.means(run.centers, False, rows.threads)
     between = sizes @ ((means - sizes @ means / sizes.sum()) ** 2).sum(axis=1)
@@ -60,12 +68,13 @@ def _mean_variance(rows: LocalRows, run: Run) -> float:
 
 
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):  # type: ignore[misc]
-    """`sklearn.cluster.KMeans` for dense data, with exact labels.
+    """`sklearn.cluster.KMeans`, with exact labels.
 
     The parameters, attributes and methods are scikit-learn's, but for these:
 
     - `init` is "auto" by default, the start of `fastkm.fit`.
     - `algorithm` and `copy_x` have no effect: the engine picks its method, and never writes X.
+    - `metric` may be "cosine", as in `fastkm.fit`.
 
     Examples
     --------
@@ -83,7 +92,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         "random_state": ["random_state"],
         "copy_x": ["boolean"],
         "algorithm": [StrOptions({"lloyd", "elkan"})],
+        "metric": [StrOptions({"euclidean", "cosine"})],
     }
+    metric: Metric = "euclidean"  # for a pickle that has none
 
     def __init__(
         self,
@@ -97,6 +108,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         random_state: Any = None,
         copy_x: bool = True,
         algorithm: str = "lloyd",
+        metric: Metric = "euclidean",
     ) -> None:
         self.n_clusters = n_clusters
         self.init = init
@@ -107,6 +119,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self.random_state = random_state
         self.copy_x = copy_x
         self.algorithm = algorithm
+        self.metric = metric
 
     @classmethod
     @cache
@@ -138,7 +151,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             self.feature_names_in_ = known = np.array(names, object)
         return known is not None and tuple(known) == names
 
-    def _validated(self, X: ArrayLike, reset: bool) -> Matrix:
+    def _validated(self, X: ArrayLike, reset: bool) -> Values:
+        if is_sparse(X):
+            return as_rows(validate_data(self, X, reset=reset, skip_check_array=True))
         rows = rows_of(X)
         if is_bfloat16(rows):  # which scikit-learn would copy, or refuse
             return np.asarray(
@@ -156,7 +171,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         if len(matrix) < k:
             raise ValueError(f"n_clusters is {k}, but X has only n_samples={len(matrix)}")
         with naming_columns(names):
-            rows = prepare(matrix, sample_weight=_weights(sample_weight, len(matrix)))
+            rows = prepare(matrix, self.metric, _weights(sample_weight, len(matrix)))
+        warn_of_blanks(rows.blank_count)
         random = self.random_state
         if callable(self.init) or not isinstance(random, Integral):  # making one takes long
             random = check_random_state(random)
@@ -164,13 +180,15 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         n_init = (10 if drawn else 1) if isinstance(self.n_init, str) else self.n_init
         starts = [by_name(self.init, names, "init")]
         if callable(self.init):
+            given = X if is_sparse(X) else as_numbers(as_matrix(matrix))
             starts = [
-                check_array(self.init(as_numbers(as_matrix(matrix)), k, random_state=random))
+                check_array(self.init(given, k, random_state=random), accept_sparse=True)
                 for _ in range(n_init)
             ]
+        precision = np.float64 if rows.cosine else _result_type(matrix)  # a unit vector stays one
         options: dict[str, Any] = {
             "rule": _small_shift(rows, self.tol),
-            "precision": _result_type(matrix),
+            "precision": precision,
             "callback": _print_step if self.verbose else None,
         }
         seeds = as_seeds(random, n_init)
@@ -180,7 +198,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         if (found := np.count_nonzero(best.sizes)) < k:
             message = f"only {found} of {k} clusters have rows; X may have too few distinct rows"
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        self.cluster_centers_: NDArray[Any] = best.centers.astype(_result_type(matrix))
+        self.cluster_centers_: NDArray[Any] = best.centers.astype(precision)
         self.labels_, self.inertia_, self.n_iter_ = best.labels, best.inertia, best.n_iter
         self._fitted = replace(best, labels=best.labels[:0], columns=names)
         return self
@@ -196,8 +214,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         centers = as_matrix(by_name(self.cluster_centers_, names, "cluster_centers_"))
         if fitted and np.array_equal(fitted.centers, centers):
             return fitted
-        points = as_centers(centers, centers.shape[1], "cluster_centers_")
-        return Clustering(points, np.empty(0, np.int32), 0, np.zeros(len(points), int), 0, False)
+        points = as_centers(centers, centers.shape[1], "cluster_centers_", self.metric == "cosine")
+        labels, sizes = np.empty(0, np.int32), np.zeros(len(points), int)
+        return Clustering(points, labels, 0, sizes, 0, False, self.metric)
 
     def predict(self, X: ArrayLike) -> Labels:
         matrix, _ = self._rows(X)
@@ -220,13 +239,15 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     def score(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
         """The negative inertia of X."""
         matrix, _ = self._rows(X)
-        distances = assign(matrix, self._clustering().centers)[1]
+        fitted = self._clustering()
+        distances = assign(matrix, fitted.centers, metric=fitted.metric)[1]
         weights = _weights(sample_weight, len(matrix))
         return -float((distances if weights is None else distances * weights).sum())
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        tags.input_tags.sparse = True
         return tags
 
 
@@ -252,7 +273,7 @@ def _print_step(step: Step) -> None:
     print(f"Iteration {step.index}, {step.n_changed} labels changed.")
 
 
-def _small_shift(rows: LocalRows, tol: float) -> StoppingRule:
+def _small_shift(rows: LocalRows | SparseRows, tol: float) -> StoppingRule:
     """scikit-learn's rule: the centres' squared shifts are within `tol` of the mean variance."""
     # No variance is above the largest square, so most steps need no pass over the rows.
     known: list[float] = []

@@ -7,8 +7,8 @@ import math
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from operator import attrgetter
-from typing import NamedTuple
+from operator import itemgetter
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,19 +17,21 @@ from ._base import inputs
 from ._base.elements import as_numbers
 from ._base.frames import by_name
 from ._base.progress import progress_bar
-from ._base.types import EmptyRule, Floats, Metric, Seed
-from ._clustering import Clustering
+from ._base.sparse import dense, is_sparse
+from ._base.types import EmptyRule, Floats, Indices, Metric, Points, Seed
+from ._clustering import Clustering, fresh_clustering
 from ._engine import as_centers
 from ._scaling import Scaling
 from ._shards.backends import backend_for
 from ._shards.local import LocalRows, prepare
 from ._shards.protocol import Rows, Run
 from ._side_by_side import Problem, Settings, fit_side_by_side
-from ._solvers.lloyd import Outcome, Step, StoppingRule, centers_of, lloyd, small_gain
+from ._solvers.lloyd import Outcome, Step, StoppingRule, lloyd, small_gain
 from ._solvers.update import Update
 from ._starts import starts
 
 _SHARED_VALUES = 1 << 20  # with more, preparing rows once beats having a thread for each fit
+_Ending: TypeAlias = tuple[Points, Any, float, Indices, int, bool]  # a Clustering's first fields
 
 
 class Columns(NamedTuple):
@@ -60,6 +62,11 @@ def standardized(
         return X, None
     if backend_for(X):
         raise ValueError("scale=True needs X in this process's memory; standardize it where it is")
+    if is_sparse(X):
+        raise ValueError(
+            "scale=True would make sparse X dense; StandardScaler(with_mean=False) keeps it "
+            "sparse, and gives the same clusters"
+        )
     with inputs.naming_columns(X):
         scaling = Scaling.of(matrix := as_numbers(inputs.as_matrix(X)), sample_weight)
     return scaling.apply(matrix), scaling
@@ -89,8 +96,9 @@ def fit(
     Parameters
     ----------
     X : array or table of shape (n, d), one column of numbers, or one of vectors
-        Never written. Floats of 16 to 64 bits and bytes are read in place, memory maps too. A
-        Dask array runs on its workers and a CUDA array on its device; the labels stay there.
+        Never written. Floats of 16 to 64 bits and bytes are read in place, memory maps too, and
+        SciPy's sparse rows stay sparse. A Dask array runs on its workers and a CUDA array on its
+        device; the labels stay there.
     k : int
     init : "auto", "k-means++", "random", "first", or an array of shape (k, d)
         Where Lloyd starts. "random" draws distinct rows; "first" takes the first k.
@@ -101,7 +109,7 @@ def fit(
     tol : float
         Stop when an update gains less than this share of the inertia. 0 runs to a fixed point.
     metric : "euclidean" or "cosine"
-        Cosine clusters the rows' directions around unit centres.
+        Cosine clusters the rows' directions around unit centres. A row of zeros takes label 0.
     scale : bool
         Standardize a copy of X, so that every column counts alike. `init` and `original_centers`
         are in X's units, and `centers`, `inertia` and a callback's steps in standard ones.
@@ -133,8 +141,9 @@ def fit(
     settings = Settings(columns.start(init), n_init, max_iter, tol, empty).checked()
     seeds = inputs.as_seeds(seed, settings.n_init)
     result = fit_prepared(rows, k, settings, seeds, progress=progress, callback=callback)
+    inputs.warn_of_blanks(rows.blank_count)
     if (
-        result.inertia == 0
+        result.inertia == rows.blank_weight
         and (distinct := np.count_nonzero(rows.start(result.centers).totals.counts)) < k
     ):
         which = " of positive weight" * (sample_weight is not None)
@@ -153,9 +162,7 @@ def kmeans_plusplus(
 ) -> Floats:
     """k rows of X as float64 centres, by greedy k-means++ with 2 + ln k candidates a round."""
     rows = _prepare_anywhere(X, metric, sample_weight, n_threads, None, None)
-    return centers_of(
-        next(starts(rows, inputs.as_k(k, rows.n), "k-means++", inputs.as_seeds(seed, 1)))
-    )
+    return dense(next(starts(rows, inputs.as_k(k, rows.n), "k-means++", inputs.as_seeds(seed, 1))))
 
 
 def _prepare_anywhere(
@@ -196,18 +203,20 @@ def fit_prepared(
         labels = copy.deepcopy(run.labels())  # a tensor's shallow copy shares its values
         changed = run.changed if index else int(run.totals.counts.sum())
         return bool(
-            callback(Step(index, update.centers.copy(), run.centers.copy(), labels, changed))
+            callback(Step(index, dense(update.centers), dense(run.centers), labels, changed))
         )
 
-    def finish(start: Floats | Run) -> Clustering:
+    def finish(start: Points | Run) -> _Ending:
         observer = observe if is_watched else None
-        return _result(
-            rows, lloyd(rows, start, max_iter, rule or small_gain(tol), empty, observer), precision
-        )
+        outcome = lloyd(rows, start, max_iter, rule or small_gain(tol), empty, observer)
+        return _ending(rows, outcome, precision)
 
     with progress_bar(progress, "fit") as advance:
         # A loop's variable would keep one start's run, and its bounds, while the next is made.
-        return min(map(finish, starts(rows, k, init, seeds)), key=attrgetter("inertia"))
+        centers, *rest = min(map(finish, starts(rows, k, init, seeds)), key=itemgetter(2))
+    return fresh_clustering(
+        dense(centers, rows.threads), *rest, "cosine" if rows.cosine else "euclidean"
+    )
 
 
 def fit_together(
@@ -220,12 +229,11 @@ def fit_together(
     return fit_side_by_side(problems, settings, rows.cosine, rows.threads, rows.memory_limit)
 
 
-def _result(rows: Rows, outcome: Outcome, precision: type) -> Clustering:
+def _ending(rows: Rows, outcome: Outcome, precision: type) -> _Ending:
     run, n_iter, converged = outcome
     if precision is not np.float64:  # labels must be nearest to the centres as they are returned
         run.step(run.centers.astype(precision).astype(np.float64))
-    inertia = run.inertia() / (2 if rows.cosine else 1)
+    inertia = run.inertia() / 2 + rows.blank_weight if rows.cosine else run.inertia()
     if inertia == math.inf:
         raise ValueError("the inertia overflows float64; scale X or the weights down")
-    metric: Metric = "cosine" if rows.cosine else "euclidean"
-    return Clustering(run.centers, run.labels(), inertia, run.sizes(), n_iter, converged, metric)
+    return run.centers, run.labels(), inertia, run.sizes(), n_iter, converged

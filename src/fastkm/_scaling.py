@@ -11,11 +11,13 @@ from numpy.typing import ArrayLike, NDArray
 from ._base.elements import as_numbers
 from ._base.inputs import (
     as_matrix,
+    as_sparse,
     as_weights,
     bad_value_error,
     check_weights_count,
     naming_columns,
 )
+from ._base.sparse import SparseView, is_sparse
 from ._base.types import Floats, Matrix
 
 _BLOCK_VALUES = 1 << 16  # stays in cache
@@ -31,8 +33,22 @@ class Moments(NamedTuple):
     reaches: Floats  # from the mean to the farthest value
 
 
+def _sparse_moments(view: SparseView, weights: Floats | None) -> Moments:
+    n, d = view.shape
+    shares = np.full(n, 1 / n) if weights is None else weights / weights.sum()
+    stored, columns = np.repeat(shares, np.diff(view.indptr)), view.indices
+    means = np.bincount(columns, stored * view.data, d).astype(np.float64)
+    has_zero = np.bincount(columns, None, d) < n
+    gaps, reaches = np.abs(view.data - means[columns]), np.abs(means) * has_zero
+    zeros = (1 - np.bincount(columns, stored, d)).clip(0) * reaches**2
+    np.maximum.at(reaches, columns, gaps)
+    return Moments(means, np.sqrt(np.bincount(columns, stored * gaps**2, d) + zeros), reaches)
+
+
 def moments(matrix: Matrix, weights: Floats | None = None) -> Moments:
     """The same bits for any layout, at any magnitude, in little memory."""
+    if is_sparse(matrix):
+        return _sparse_moments(as_sparse(matrix).summed(), weights)
     lows, highs = matrix.min(axis=0).astype(np.float64), matrix.max(axis=0).astype(np.float64)
     with np.errstate(all="ignore"):
         if not np.isfinite(spans := highs - lows).all():

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from . import _engine
 from ._base import inputs
+from ._base.sparse import is_sparse
 from ._base.table_view import Values
 from ._base.types import EmptyRule, Floats, Metric
 from ._clustering import Clustering, fresh_clustering
@@ -61,7 +62,7 @@ def fit_side_by_side(
         is_small = n * d <= most and n * settings.n_init <= _MOST_LABELS
         return is_small and (plusplus or not is_sampled(n, d, k))
 
-    taken = [suits(*problem.matrix.shape, problem.k) for problem in problems]
+    taken = [not is_sparse(p.matrix) and suits(*p.matrix.shape, p.k) for p in problems]
     tasks = [
         (*problem[:3], seed)
         for problem, is_taken in zip(problems, taken, strict=True)

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from . import _engine
 from ._base.extras import needs
 from ._base.inputs import as_count, as_generator, as_k, as_seeds, check_choice
+from ._base.sparse import is_sparse
 from ._base.text import format_table
 from ._base.types import Floats, Indices, Labels, Metric, Seed
 from ._fit import fit_prepared
@@ -140,12 +141,14 @@ def compare(
         from scipy.spatial.distance import squareform
         from sklearn.mixture import GaussianMixture
 
+    if is_sparse(X):
+        raise TypeError("X is sparse, and the other methods need dense data; pass X.toarray()")
     everything, rng = prepare(X, metric, None, n_threads, memory_limit=0), as_generator(seed)
     classes = None if truth is None else encode(truth, "truth", everything.n)
     rows = _sample(everything.n, as_count(max_rows, "max_rows", least=2), classes, rng)
     if len(rows) < 2:
         raise ValueError("a comparison needs at least 2 rows")
-    k, points = as_k(k, len(rows)), everything.take(rows)
+    k, points = as_k(k, len(rows)), np.asarray(everything.take(rows))
     sample = prepare(points, metric, None, n_threads)
     scorer = Scorer(sample, None if classes is None else classes.codes[rows], others, average)
     trees: dict[str, Floats] = {}

@@ -60,7 +60,7 @@ def direction(point: Point) -> Point:
     """The point scaled to length 1. Between directions, distance is 2 × (1 − cosine)."""
     top = max(map(abs, point))
     if top == 0:
-        raise ValueError("a row of zeros has no direction")
+        raise ValueError("a centre of zeros has no direction")
     scaled = [x / top for x in point]  # so that parallel points round alike
     length = math.hypot(*scaled)
     return [x / length for x in scaled]
@@ -156,13 +156,21 @@ def fit(
     if isinstance(init, str) and init != "first":
         raise ValueError("the reference starts from 'first' or from given centres")
     cosine = metric == "cosine"
-    rows = _points(X, cosine)
+    rows = _points(X, False)
+    # A row of zeros has no direction. It gets any, and no weight; in the end it takes label 0.
+    blanks = [i for i, row in enumerate(rows) if cosine and not any(row)]
+    for i in blanks:
+        rows[i][0] = 1.0
+    rows = _points(rows, cosine)
     centers = rows[:k] if isinstance(init, str) else _points(init, cosine)
     weights = [1.0] * len(rows) if sample_weight is None else [float(w) for w in sample_weight]
     if not 1 <= k == len(centers) <= len(rows):
         raise ValueError(f"k is {k}, with {len(centers)} centres and {len(rows)} rows")
     if len(weights) != len(rows) or min(weights) < 0 or not 0 < sum(weights) < math.inf:
         raise ValueError("each row needs a finite weight of at least 0, and not all may be 0")
+    lost = math.fsum(weights[i] for i in blanks)
+    for i in blanks:
+        weights[i] = 0.0
 
     labels = assign(rows, centers)
     earlier, n_iter, converged = None, 0, False
@@ -185,7 +193,9 @@ def fit(
         none_empty = empty == "keep" or all(members_of(labels, weights, len(centers)))
         converged = not relocated and (unchanged or (small_gain and none_empty))
 
-    total = inertia(rows, weights, centers, labels) / (2 if cosine else 1)
+    total = inertia(rows, weights, centers, labels) / (2 if cosine else 1) + lost
+    for i in blanks:
+        labels[i] = 0
     sizes = [labels.count(j) for j in range(len(centers))]
     converged = converged or has_converged(members_of(labels, weights, len(centers)), earlier)
     return Result(centers, labels, total, sizes, n_iter, converged)

@@ -12,13 +12,14 @@ from numpy.typing import ArrayLike
 
 from ._base.extras import needs
 from ._base.frames import column_names
-from ._base.inputs import as_count, as_k, as_matrix, as_seeds
+from ._base.inputs import as_count, as_k, as_matrix, as_seeds, warn_of_blanks
 from ._base.progress import progress_bar
 from ._base.text import format_table
 from ._base.types import Floats, Indices, Labels, Matrix, Metric
 from ._clustering import Clustering
 from ._fit import Columns, fit_prepared, fit_together, standardized
 from ._shards.local import LocalRows, prepare
+from ._shards.sparse.rows import SparseRows
 from ._side_by_side import Settings
 from .metrics import nmi
 from .metrics._agreement import Average
@@ -93,7 +94,7 @@ class Sweep:
 class Scorer(NamedTuple):
     """Scores many labelings of the same prepared rows in the same way."""
 
-    rows: LocalRows
+    rows: LocalRows | SparseRows
     truth: ArrayLike | None
     others: Others
     average: Average
@@ -101,7 +102,9 @@ class Scorer(NamedTuple):
 
     def __reduce__(self) -> tuple[Any, ...]:
         metric = "cosine" if self.rows.cosine else "euclidean"
-        return _scorer_of, (as_matrix(self.rows.matrix), metric, *self[1:])
+        rows = self.rows
+        matrix = rows.matrix.csr() if isinstance(rows, SparseRows) else as_matrix(rows.matrix)
+        return _scorer_of, (matrix, metric, *self[1:])
 
     def __call__(self, labels: Labels, inertia: float) -> tuple[float, float, float]:
         silhouette = math.nan
@@ -189,6 +192,7 @@ def sweep(
         raise ValueError("seeds must list at least one seed")
     codes = None if truth is None else encode(truth, "truth", rows.n).codes
     score = Scorer(rows, codes, others, average, choose_rows(rows.n, sample_size, 0))
+    warn_of_blanks(rows.blank_count)
     fits: dict[int, Clustering] = {}
     scores: dict[int, list[tuple[float, float, float]]] = {k: [] for k in ks}
     tasks = [(k, as_seeds(seed, settings.n_init)) for k in ks for seed in seeds]

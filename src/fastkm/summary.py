@@ -13,12 +13,14 @@ from . import metrics
 from ._base.elements import to_numpy
 from ._base.extras import needs
 from ._base.frames import column_names
+from ._base.sparse import SparseView, dense, is_sparse
 from ._base.text import format_table, listing
 from ._base.types import Floats, Matrix
-from ._clustering import Clustering, as_fitted
+from ._clustering import Clustering, as_fitted_rows
 from ._scaling import Moments, moments
 from ._shards.local import prepare
 from .io import Dataset
+from .io._sparse import sparse_table
 from .io._table import table_of_array
 from .metrics._agreement import Average
 from .metrics._silhouette import Others
@@ -37,16 +39,16 @@ _LEGEND = (
 )
 
 
-def affordable_sample(X: Matrix) -> int | None:
+def affordable_sample(X: Any) -> int | None:
     """How many rows' silhouettes to take, or None if all of them take only a few seconds."""
     n, d = X.shape
-    pair = (d + 32) * (2 if X.dtype == np.float64 else 1)
+    pair = 256 + 8 * X.nnz // n if is_sparse(X) else (d + 32) * (2 if X.dtype == np.float64 else 1)
     if n * n * pair / 2 <= _EXACT_PRODUCTS:
         return None
     return int(np.clip(round(_SAMPLED_PRODUCTS / (n * pair), -2), 200, 10_000))
 
 
-def dominant_column(X: Matrix) -> int | None:
+def dominant_column(X: Any) -> int | None:
     """A column whose variance is so far above all the others' that it alone decides."""
     deviations = moments(X[:: 1 + X.size // 2**21]).deviations
     top = int(deviations.argmax())
@@ -55,6 +57,8 @@ def dominant_column(X: Matrix) -> int | None:
 
 def _extreme_columns(X: Matrix, overall: Moments, is_scaled: bool) -> list[int]:
     """Columns that count in the fit, and whose deviation would halve without a few rows."""
+    if is_sparse(X):  # that is how any rare column looks
+        return []
     few, deviations = max(1, int(_FEW * len(X))), overall.deviations
     counts = is_scaled | (deviations >= deviations.mean())
     may_halve = overall.reaches * math.sqrt(few / len(X)) > deviations / 2
@@ -121,7 +125,7 @@ class Summary:
     def as_dict(self) -> dict[str, Any]:
         result, columns = self.result, self.dataset.columns
         return {
-            "n_rows": len(self.dataset.X),
+            "n_rows": len(self.result.labels),
             "columns": columns,
             "k": len(result.centers),
             "n_iter": result.n_iter,
@@ -164,7 +168,7 @@ class Summary:
             row(str(j), size, self.means[j], *self.majorities.get(j, ("", math.nan)))
             for j, size in enumerate(self.result.sizes)
         ]
-        everything = row("all", len(self.dataset.X), self.overall.means, "", self.purity)
+        everything = row("all", len(self.result.labels), self.overall.means, "", self.purity)
         return format_table(header, [*rows, everything])
 
     def __repr__(self) -> str:
@@ -196,13 +200,16 @@ def summarize(
     progress: bool = False,
 ) -> Summary:
     """Scores and explains a fit of a `Dataset`, table or array. A slow silhouette is sampled."""
-    X, result = as_fitted(dataset.X if isinstance(dataset, Dataset) else dataset, result)
+    given = dataset.X if isinstance(dataset, Dataset) else dataset
+    view, result = as_fitted_rows(given, result)
+    X: Any = view.csr() if isinstance(view, SparseView) else view
     if not isinstance(dataset, Dataset):
-        table = table_of_array(X, result.columns or column_names(dataset) or ())
-        dataset = Dataset(X, table.names, np.ones(len(X), bool), None, None, [], table)
+        names = result.columns or column_names(dataset) or ()
+        table = sparse_table(X, names) if is_sparse(X) else table_of_array(X, names)
+        dataset = Dataset(X, table.names, np.ones(len(view), bool), None, None, [], table)
     labels, truth = to_numpy(result.labels), dataset.truth if truth is None else truth
-    silhouettes = np.full(len(X), np.nan)
-    if 1 < np.count_nonzero(result.sizes) < len(X):
+    silhouettes = np.full(len(view), np.nan)
+    if 1 < np.count_nonzero(result.sizes) < len(view):
         rows = result.scaling.apply(X) if result.scaling else X
         silhouettes = metrics.silhouette_samples(
             rows,
@@ -213,7 +220,7 @@ def summarize(
             progress=progress,
         )
     prepared = prepare(X, "euclidean", dataset.weights, memory_limit=0)
-    means = prepared.means_of(labels, len(result.sizes))
+    means = dense(prepared.means_of(labels, len(result.sizes)))
     means[np.bincount(labels, dataset.weights, len(means)) == 0] = np.nan
     found = dataset, result, means, moments(X, dataset.weights), silhouettes
     if truth is None:

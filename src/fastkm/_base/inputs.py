@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 import os
 import re
+import warnings
 from collections.abc import Collection, Iterator, Mapping, Set
 from numbers import Integral
 from typing import Any
@@ -12,8 +13,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import frames
+from . import frames, sparse
 from .elements import IN_PLACE, as_numbers, to_elements
+from .sparse import SparseView, is_sparse
 from .table_view import TableView, Values, view_of
 from .types import MAX_COLUMNS, MAX_VALUE, Floats, Matrix, Range, Seed
 
@@ -41,19 +43,51 @@ def as_matrix(values: ArrayLike, name: str = "X") -> Matrix:
             f"{name} must be rows by columns, but has {array.ndim} dimensions; "
             f"flatten each item with {name}.reshape(len({name}), -1)"
         )
-    if not array.size:
-        raise ValueError(f"{name} is empty (shape {array.shape}); it needs a row and a column")
-    if array.shape[1] > MAX_COLUMNS:
-        raise ValueError(
-            f"{name} has {array.shape[1]:,} columns and the limit is {MAX_COLUMNS:,}; "
-            "is it transposed?"
-        )
+    _check_shape(array.shape, name, MAX_COLUMNS if name == "X" else sparse.MAX_COLUMNS)
     if array is source and array.dtype in IN_PLACE:
         return array
     with naming_columns(values):
         matrix = array if array.dtype in IN_PLACE else _convert(array, name)
         refuse_rounding(source, matrix, name)
     return matrix
+
+
+def _check_shape(shape: tuple[int, ...], name: str, most_columns: int) -> None:
+    if 0 in shape:
+        raise ValueError(f"{name} is empty (shape {shape}); it needs a row and a column")
+    if shape[1] > most_columns:
+        raise ValueError(
+            f"{name} has {shape[1]:,} columns and the limit is {most_columns:,}; is it transposed?"
+        )
+
+
+def as_sparse(values: Any, name: str = "X") -> SparseView:
+    """CSR of floats is read in place. Other formats and types are converted."""
+    if isinstance(values, SparseView):
+        return values
+    if values.ndim != 2:
+        raise ValueError(f"{name} is sparse, and must be rows by columns; one row is {name}[[i]]")
+    _check_shape(values.shape, name, sparse.MAX_COLUMNS)
+    if values.shape[0] > sparse.MAX_ROWS:
+        raise ValueError(f"{name} has over {sparse.MAX_ROWS:,} rows, the limit for sparse ones")
+    view = SparseView.of(values.tocsr())
+    stored = min(len(view.data), len(view.indices))
+    if len(view.indptr) != len(view) + 1 or not 0 == view.indptr[0] <= view.indptr[-1] <= stored:
+        raise view.damage(name)
+    if view.dtype in (np.float32, np.float64):
+        return view
+    if view.dtype.kind == "c":
+        raise _complex_error(name)
+    if view.dtype.kind == "b" and (np.diff(view.indptr) >= 0).all():  # True twice is still True
+        view = view.summed()
+    floats = view.data.astype(np.float32 if view.dtype.itemsize <= 2 else np.float64)
+    if view.dtype.itemsize >= 8 and (view.dtype.kind == "f" or not _is_moderate(floats)):
+        with np.errstate(invalid="ignore"):
+            lost = (floats.astype(view.dtype) != view.data) & ~np.isnan(floats)
+        if lost.any():
+            place = int(lost.argmax())
+            raise _rounding_error(name, view.data[place], *view.cell_at(place))
+    return view.with_data(floats)
 
 
 def plain_numbers(table: Any) -> NDArray[Any] | None:
@@ -66,7 +100,7 @@ def plain_numbers(table: Any) -> NDArray[Any] | None:
 
 
 def _is_moderate(array: NDArray[Any]) -> bool:
-    return max(float(array.max()), -float(array.min())) < EXACT_INTEGERS
+    return max(float(array.max(initial=0)), -float(array.min(initial=0))) < EXACT_INTEGERS
 
 
 def with_names(values: ArrayLike) -> tuple[ArrayLike, tuple[str, ...] | None]:
@@ -79,9 +113,11 @@ def with_names(values: ArrayLike) -> tuple[ArrayLike, tuple[str, ...] | None]:
 
 
 def as_rows(values: ArrayLike) -> Values:
-    """X, for the engine alone: a matrix, or a long table as it lies."""
+    """X, for the engine alone: a matrix, sparse rows, or a long table as it lies."""
     if type(values) is np.ndarray:
         return as_matrix(values)
+    if is_sparse(values):
+        return as_sparse(values)
     if (array := plain_numbers(values)) is not None:
         return as_matrix(array)
     return values if isinstance(values, TableView) else view_of(values) or as_matrix(values)
@@ -89,8 +125,10 @@ def as_rows(values: ArrayLike) -> Values:
 
 def _advice(values: Any, name: str) -> str | None:
     """What to pass in place of something that is no array."""
+    if is_sparse(values):
+        return f"sparse, and this call needs dense data; pass {name}.toarray()"
     if hasattr(type(values), "nnz"):
-        return f"sparse, and fastkm needs dense data; pass {name}.toarray()"
+        return f"sparse, but not SciPy's; pass {name}.to_scipy_sparse()"
     if isinstance(values, str) and name == "sample_weight":
         return f"a name; pass the column itself, as table[{values!r}], and leave it out of X"
     if isinstance(values, str | bytes | os.PathLike):
@@ -128,7 +166,7 @@ def _convert(array: NDArray[Any], name: str) -> Matrix:
     if kind == "b":
         return array.view(np.uint8)
     if kind == "c":
-        raise TypeError(f"{name} is complex; put real and imaginary parts in separate columns")
+        raise _complex_error(name)
     if kind == "O":
         return _convert_objects(array, name)
     if kind not in "iuf":
@@ -141,6 +179,10 @@ def _convert(array: NDArray[Any], name: str) -> Matrix:
         row, column = np.argwhere(lost)[0]
         raise _rounding_error(name, array[row, column], row, column)
     return converted
+
+
+def _complex_error(name: str) -> TypeError:
+    return TypeError(f"{name} is complex; put real and imaginary parts in separate columns")
 
 
 def _rounding_error(name: str, value: Any, row: int, column: int) -> ValueError:
@@ -222,14 +264,17 @@ def bad_value_error(
     matrix: Values, name: str = "X", cosine: bool = False, first_row: int = 0
 ) -> ValueError:
     """Finds the value that the engine refused, a few rows at a time."""
-    block_rows = 1 + 2**20 // matrix.shape[1]
-    for start in range(0, len(matrix), block_rows):
-        block = as_numbers(np.asarray(matrix[start : start + block_rows])).astype(np.float64)
+    cells: Any = matrix.data[:, None] if isinstance(matrix, SparseView) else matrix
+    block_rows = 1 + 2**20 // cells.shape[1]
+    for start in range(0, len(cells), block_rows):
+        block = as_numbers(np.asarray(cells[start : start + block_rows])).astype(np.float64)
         bad = ~(np.isfinite(block) if cosine else np.abs(block) <= MAX_VALUE)
         if bad.any():
             row, column = np.argwhere(bad)[0]
-            value = block[row, column]
-            where = f"at row {first_row + start + row}, column {column}"
+            value, row = block[row, column], start + row
+            if isinstance(matrix, SparseView):
+                row, column = matrix.cell_at(row)
+            where = f"at row {first_row + row}, column {column}"
             if np.isfinite(value):
                 return ValueError(
                     f"{name} has {value:g} {where}; squared distances overflow above "
@@ -237,12 +282,23 @@ def bad_value_error(
                 )
             what = "NaN" if np.isnan(value) else "infinity"
             return ValueError(f"{name} has {what} {where}; drop or fill such values")
-        if cosine and not block.any(axis=1).all():
-            row = first_row + start + np.argmin(block.any(axis=1))
-            return ValueError(f"row {row} of {name} is all zeros, so it has no cosine; drop it")
     if isinstance(matrix, TableView):
         as_matrix(matrix.source)  # refuses long integers
     return DistanceOverflow(f"distances in {name} overflow its float type; scale the data down")
+
+
+def check_directions(blanks: int, rows: int) -> None:
+    if blanks == rows:
+        raise ValueError("every row of X is all zeros, so none has a cosine")
+
+
+def warn_of_blanks(count: int, stacklevel: int = 3) -> None:
+    if count:
+        warnings.warn(
+            f"X has {count:,} {'row' if count == 1 else 'rows'} of all zeros; under cosine such a "
+            "row pulls no centre, is at distance 1 from all, and takes label 0",
+            stacklevel=stacklevel,
+        )
 
 
 def check_ranges(values: Range, weights: Range | None) -> None:

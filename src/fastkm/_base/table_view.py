@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from .elements import IN_PLACE
 from .frames import is_pandas
+from .sparse import SparseView
 from .types import Matrix
 
 _LEAST_ROWS = 4096  # with fewer, a column is copied sooner than it is found
@@ -53,7 +54,7 @@ class TableView:
         return replace(self, shape=(stop - start, self.shape[1]), first=self.first + start)
 
 
-Values: TypeAlias = Matrix | TableView
+Values: TypeAlias = Matrix | TableView | SparseView
 
 
 def _pieces(table: Any) -> Iterator[list[NDArray[Any]]]:

@@ -11,9 +11,9 @@ Matrix: TypeAlias = NDArray[Any]  # two-dimensional, of a type in `elements.IN_P
 Floats: TypeAlias = NDArray[np.float64]
 Labels: TypeAlias = NDArray[np.int32]
 Indices: TypeAlias = NDArray[np.int64]
-Range: TypeAlias = tuple[
-    float, float
-]  # the largest magnitude, and a quantum that divides every value
+# Some rows or centres in float64: an array or, beside sparse rows, a form that is sparse too.
+Points: TypeAlias = Any
+Range: TypeAlias = tuple[float, float]  # the largest magnitude, and a quantum of every value
 Seed: TypeAlias = "int | np.random.Generator | np.random.RandomState | None"
 Metric: TypeAlias = Literal["euclidean", "cosine"]
 EmptyRule: TypeAlias = Literal["relocate", "drop", "keep"]

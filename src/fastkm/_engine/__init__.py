@@ -6,9 +6,11 @@ from ._core import (
     LEAD_ROWS,
     START_STEPS,
     Prepared,
+    Sparse,
     Steps,
     SumFormat,
     available_isas,
+    blank_rows,
     count_labels,
     deciding_distances,
     dither,
@@ -21,11 +23,13 @@ from ._core import (
     select_isa,
     silhouette_sums,
     transform,
+    uniform_draws,
     weight_range,
 )
-from .centers import Centers, as_centers, widening
+from .centers import Centers, as_centers, as_sparse_centers, widening
 from .cpu import counting, info, select_isa_from_environment, thread_count
-from .totals import Totals
+from .sparse import Indexed, first_axis
+from .totals import Means, Totals
 
 __all__ = [
     "BAND_ROWS",
@@ -33,16 +37,22 @@ __all__ = [
     "LEAD_ROWS",
     "START_STEPS",
     "Centers",
+    "Indexed",
+    "Means",
     "Prepared",
+    "Sparse",
     "Steps",
     "SumFormat",
     "Totals",
     "as_centers",
+    "as_sparse_centers",
     "available_isas",
+    "blank_rows",
     "count_labels",
     "counting",
     "deciding_distances",
     "dither",
+    "first_axis",
     "fit_many",
     "force_method",
     "inertia",
@@ -55,6 +65,7 @@ __all__ = [
     "silhouette_sums",
     "thread_count",
     "transform",
+    "uniform_draws",
     "weight_range",
     "widening",
 ]

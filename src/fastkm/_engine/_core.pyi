@@ -3,7 +3,8 @@ from typing import Any, Literal, Protocol
 
 from numpy.typing import NDArray
 
-from .._base.table_view import Values
+from .._base.sparse import SparseView
+from .._base.table_view import TableView, Values
 from .._base.types import Floats, Indices, Labels, Matrix, Range
 
 FRACTION_BITS: dict[str, int]  # by the name of each type of element
@@ -54,7 +55,7 @@ class Prepared:
         keeps_codes: bool = True,
     ) -> None: ...
     def ranges(self) -> tuple[Range, Range | None]: ...
-    def values(self) -> Values:
+    def values(self) -> Matrix | TableView:
         """Those given, or the engine's row-major copy."""
     def seed(self, count: int, seed: int, closest: Floats | None, threads: int) -> Indices: ...
     def means_of(self, labels: Labels, k: int, threads: int) -> Floats: ...
@@ -106,6 +107,36 @@ def fit_many(
 ) -> list[tuple[Floats, Labels, float, Indices, int, bool] | None]:
     """A task is rows, weights, k and a seed. None where `fit` would mend, warn or raise."""
 
+class Points:
+    shape: tuple[int, int]
+    def by_columns(self) -> tuple[Floats, Labels, Indices]:
+        """The arrays of SciPy's CSC."""
+
+class Sparse:
+    view: SparseView  # without repeated columns
+    values: SparseView  # the same or, under `cosine`, its directions
+    def __init__(self, view: SparseView, cosine: bool, threads: int, name: str = "X") -> None: ...
+    def range(self) -> Range: ...
+    def points(self) -> Points: ...
+    def nearest(self, points: Points, distances: Floats | None = None) -> Labels: ...
+    def distances(self, points: Points, labels: Labels) -> Floats: ...
+    def means(
+        self, format: SumFormat, weights: Floats | None, labels: Labels, previous: Points
+    ) -> tuple[Points, Floats, float, float, int]: ...
+    def transform(
+        self,
+        points: Points,
+        indices: Indices | None = None,
+        is_single: bool = False,
+        run_ends: Indices | None = None,
+    ) -> NDArray[Any]: ...
+    def hartigan(
+        self, weights: Floats | None, labels: Labels, k: int, tolerance: float, most_passes: int
+    ) -> tuple[Floats, Labels, Floats, float]:
+        """Changes the labels, and returns the rest of fk_sparse_partition."""
+
+def uniform_draws(seed: int, count: int) -> Floats: ...
+
 class Model:
     def __init__(self, centers: Floats, like: Values, cosine: bool, threads: int) -> None: ...
     def assign(
@@ -124,11 +155,11 @@ def inertia(
 ) -> float: ...
 def deciding_distances(rows: Matrix, centers: Floats, labels: Labels) -> Floats: ...
 def read_rows(data: Values, cosine: bool) -> Floats: ...
+def blank_rows(data: Values, threads: int) -> Indices: ...
 def count_labels(labels: Labels, k: int, threads: int) -> Indices: ...
 def transform(data: Values, cosine: bool, centers: Floats, threads: int) -> NDArray[Any]: ...
 def silhouette_sums(
     data: Values,
-    cosine: bool,
     order: Indices,
     labels: Labels,
     sizes: Indices,

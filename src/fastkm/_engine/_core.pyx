@@ -13,6 +13,7 @@ from numpy import empty, float32, float64, frombuffer, int32, int64, uint8, zero
 
 from fastkm._base import elements, types
 from fastkm._base.inputs import MIN_MAGNITUDE, bad_value_error
+from fastkm._base.sparse import SparseView
 from fastkm._base.table_view import TableView
 
 cdef extern from *:
@@ -106,17 +107,23 @@ cdef const fk_column *columns_of(object table) except NULL:
 
 
 cdef fk_matrix matrix_of(object array, bint cosine) except *:
-    cdef fk_element kind = <fk_element> <int> element_of[array.dtype]
-    cdef const fk_column *columns
-    if type(array) is TableView:
-        columns = columns_of(array)
-        return fk_matrix(columns.pieces.data, array.shape[0], array.shape[1], 0, 0, kind, cosine,
-                         columns, array.first)
+    cdef fk_matrix matrix
     cdef Py_buffer view
-    PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
-    cdef fk_matrix matrix = fk_matrix(<const char *> view.buf, view.shape[0], view.shape[1],
-                                      view.strides[0], view.strides[1], kind, cosine, NULL, 0)
-    PyBuffer_Release(&view)
+    memset(&matrix, 0, sizeof(matrix))
+    matrix.type, matrix.cosine = <fk_element> <int> element_of[array.dtype], cosine
+    if type(array) is TableView:
+        matrix.n, matrix.d = array.shape
+        matrix.columns, matrix.first_row = columns_of(array), array.first
+        matrix.data = matrix.columns.pieces.data
+    elif type(array) is SparseView:
+        matrix.n, matrix.d = array.shape
+        matrix.data, matrix.has_long_indices = <char *> address(array.data, 0), array.is_long
+        matrix.row_starts, matrix.stored_columns = address(array.indptr, 0), address(array.indices, 0)
+    else:
+        PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
+        matrix.data, matrix.n, matrix.d = <const char *> view.buf, view.shape[0], view.shape[1]
+        matrix.row_stride, matrix.column_stride = view.strides[0], view.strides[1]
+        PyBuffer_Release(&view)
     return matrix
 
 
@@ -346,6 +353,7 @@ cdef class Steps:
 
 
 include "fits.pxi"
+include "sparse.pxi"
 
 
 cdef class Model:
@@ -407,6 +415,17 @@ def read_rows(data, bint cosine):
     return rows
 
 
+def blank_rows(data, int threads):
+    cdef fk_matrix matrix = matrix_of(data, False)
+    is_blank = empty(matrix.n, "?")
+    cdef void *flags = address(is_blank, 0)
+    cdef fk_team team = team_of(threads)
+    with nogil:
+        status = fk_find_blanks(&matrix, &team, flags)
+    check(status)
+    return is_blank.nonzero()[0]
+
+
 def count_labels(labels, int64_t k, int threads):
     cdef int64_t n = len(labels)
     counts = empty(k, int64)
@@ -432,9 +451,9 @@ def transform(data, bint cosine, centers, int threads):
     return distances
 
 
-def silhouette_sums(data, bint cosine, order, labels, sizes, scored, scored_labels, sums,
+def silhouette_sums(data, order, labels, sizes, scored, scored_labels, sums,
                     int64_t first, int64_t end, int threads):
-    cdef fk_matrix matrix = matrix_of(data, cosine)
+    cdef fk_matrix matrix = matrix_of(data, False)
     cdef int64_t count = matrix.n if scored is None else end
     cdef fk_silhouette job = fk_silhouette(
         longs(order, matrix.n), ints(labels, matrix.n), longs(sizes, len(sizes)),
@@ -442,7 +461,7 @@ def silhouette_sums(data, bint cosine, order, labels, sizes, scored, scored_labe
     cdef fk_team team = team_of(threads)
     with nogil:
         status = fk_silhouette_sums(&matrix, &job, first, end, &team)
-    check(status, data, cosine)
+    check(status, data)
 
 
 def dither(pixels, int64_t first_row, int64_t rows, palette, int channels, float strength,

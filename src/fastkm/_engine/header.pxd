@@ -7,7 +7,8 @@ cdef extern from "fastkm.h" nogil:
     const double FK_MAX_VALUE
 
     ctypedef enum fk_status:
-        FK_OK, FK_NO_MEMORY, FK_BAD_VALUE, FK_INTERRUPTED, FK_EMPTY_CLUSTER
+        FK_OK, FK_NO_MEMORY, FK_BAD_VALUE, FK_INTERRUPTED, FK_EMPTY_CLUSTER, FK_REPEATED_INDEX,
+        FK_BAD_INDEX
     ctypedef enum fk_element:
         FK_FLOAT64, FK_ELEMENT_COUNT
     ctypedef enum fk_count_kind:
@@ -30,6 +31,9 @@ cdef extern from "fastkm.h" nogil:
         bool cosine
         const fk_column *columns
         int64_t first_row
+        const void *row_starts
+        const void *stored_columns
+        bool has_long_indices
     ctypedef struct fk_team:
         int threads
         bool (*interrupted)() noexcept nogil
@@ -144,8 +148,39 @@ cdef extern from "fastkm.h" nogil:
                          fk_team *, double *, double *)
     fk_status fk_deciding_distances(const fk_matrix *, const double *, const int32_t *, double *)
     void fk_read_rows(const fk_matrix *, double *)
+    fk_status fk_find_blanks(const fk_matrix *, fk_team *, void *)
     fk_status fk_count_labels(const int32_t *, int64_t, int64_t, fk_team *, int64_t *)
     fk_status fk_transform(const fk_matrix *, const double *, int64_t, fk_team *, void *)
+
+    ctypedef struct fk_sparse
+    ctypedef struct fk_points
+    ctypedef struct fk_pairs_wanted:
+        bool halves, is_single
+        const int64_t *run_ends
+        int64_t runs
+        void *out
+    ctypedef struct fk_sparse_partition:
+        int64_t k
+        int32_t *labels
+        double *costs
+        int32_t *others
+        double *margins
+        double inertia
+    fk_status fk_sparse_create(const fk_matrix *, double *, fk_team *, fk_sparse **)
+    void fk_sparse_destroy(fk_sparse *)
+    fk_range fk_sparse_range(const fk_sparse *)
+    fk_status fk_points_create(fk_sparse *, fk_team *, fk_points **)
+    void fk_points_destroy(fk_points *)
+    int64_t fk_points_list(const fk_points *, int64_t *, int32_t *, double *)
+    fk_status fk_sparse_assign(const fk_sparse *, const fk_points *, bool, fk_team *, int32_t *,
+                               double *)
+    fk_status fk_sparse_means_of(fk_sparse *, const fk_sum_format *, const double *, const int32_t *,
+                                 const fk_points *, fk_team *, fk_points **, double *, fk_update *)
+    fk_status fk_sparse_transform(const fk_sparse *, const int64_t *, int64_t, const fk_points *,
+                                  const fk_pairs_wanted *, fk_team *)
+    fk_status fk_sparse_hartigan(fk_sparse *, const double *, fk_sparse_partition *, double, int64_t,
+                                 fk_team *)
+    double fk_draw(uint64_t *)
 
     ctypedef struct fk_row_sums
     ctypedef struct fk_silhouette:

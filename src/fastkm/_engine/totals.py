@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._base.types import Floats, Indices, Labels, Matrix
+from .._base.types import Floats, Indices, Labels, Matrix, Points
 from ._core import SumFormat
 
 
 class Means(NamedTuple):
-    centers: Floats
+    centers: Points
     weights: Floats
     shift: float  # the squared shifts from the previous centres, added
     gain: float  # the same, each times its cluster's weight: the fall in inertia
@@ -25,10 +25,6 @@ class Totals:
 
     format: SumFormat
     values: Floats  # laid out as fk_sum_format says
-
-    @classmethod
-    def zeros(cls, format: SumFormat, k: int) -> Totals:
-        return cls(format, np.zeros((k, format.width)))
 
     def __add__(self, other: Totals) -> Totals:
         return Totals(self.format, self.values + other.values)

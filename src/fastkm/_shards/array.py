@@ -8,10 +8,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from .. import _engine
-from .._base.types import Floats, Indices, Labels, Matrix
+from .._base.types import Floats, Indices, Labels, Matrix, Points
 from .protocol import Draw, FarRows, Importance, highest, join_far_rows
 
 _BLOCK_ROWS = 1 << 18  # per-row temporaries are made for this many rows at a time
+_NONE: Indices = np.empty(0, np.int64)
+
+
+def boosted(weights: Floats | None, boosts: Floats | None) -> Floats | None:
+    return boosts if weights is None else weights if boosts is None else weights * boosts
 
 
 class ArrayRows(ABC):
@@ -27,23 +32,28 @@ class ArrayRows(ABC):
     ) -> None:
         (self.n, self.d), self.weights, self.cosine = shape, weights, cosine
         self.weighted, self.threads, self.first_row = weights is not None, threads, first_row
+        self.is_sparse, self.row_values, self.given_weights = False, self.d, weights
+        self.blanks, self.blank_count, self.blank_weight = _NONE, 0, 0.0
+
+    def _set_aside(self, blanks: Indices) -> None:
+        if len(blanks):
+            self.blanks, self.blank_count = blanks, len(blanks)
+            self.blank_weight = float(self.weights_of(blanks).sum())
+            self.weights = np.ones(self.n) if self.weights is None else self.weights.copy()
+            self.weights[blanks], self.weighted = 0, True
 
     @abstractmethod
-    def _nearest_distances(self, centers: Floats, blocks: list[slice]) -> Iterator[Floats]: ...
+    def _nearest_distances(self, centers: Points, blocks: list[slice]) -> Iterator[Floats]: ...
 
     @abstractmethod
-    def _values_at(self, indices: Indices) -> Matrix: ...
+    def take(self, indices: Indices) -> Points: ...
 
     def blocks(self) -> list[slice]:
         starts = range(0, self.n, _BLOCK_ROWS)
         return [slice(start, min(start + _BLOCK_ROWS, self.n)) for start in starts]
 
-    def take(self, indices: Indices) -> Floats:
-        return _engine.read_rows(self._values_at(indices), self.cosine)
-
-    def copy_rows(self, indices: Indices) -> tuple[Matrix, Floats | None]:
-        matrix = np.ascontiguousarray(self._values_at(indices))
-        return matrix, None if self.weights is None else self.weights[indices]
+    def given_weights_of(self, indices: Indices) -> Floats | None:
+        return None if self.given_weights is None else self.given_weights[indices]
 
     def weights_of(self, indices: Indices) -> Floats:
         return np.ones(len(indices)) if self.weights is None else self.weights[indices]
@@ -66,8 +76,19 @@ class ArrayRows(ABC):
         return drawn[0]
 
 
+class DenseRows(ArrayRows):
+    @abstractmethod
+    def _values_at(self, indices: Indices) -> Matrix: ...
+
+    def take(self, indices: Indices) -> Floats:
+        return _engine.read_rows(self._values_at(indices), self.cosine)
+
+    def copy_rows(self, indices: Indices) -> tuple[Matrix, Floats | None]:
+        return np.ascontiguousarray(self._values_at(indices)), self.given_weights_of(indices)
+
+
 class ArrayRun(ABC):
-    centers: Floats
+    centers: Points
     _rows: ArrayRows
 
     @abstractmethod
@@ -75,6 +96,9 @@ class ArrayRun(ABC):
 
     @abstractmethod
     def _labels_at(self, indices: Indices) -> Labels: ...
+
+    def _deciding_distances(self, indices: Indices, values: Points, labels: Labels) -> Floats:
+        return _engine.deciding_distances(values, self.centers, labels)
 
     def farthest(self, count: int) -> FarRows:
         return join_far_rows([self._farthest_in(block, count) for block in self._rows.blocks()])
@@ -94,7 +118,7 @@ class ArrayRun(ABC):
             self._labels_at(indices),
             rows.weights_of(indices),
         )
-        deciding = _engine.deciding_distances(values, self.centers, labels)
+        deciding = self._deciding_distances(indices, values, labels)
         return FarRows(
             rows.first_row + indices, values, weights, labels, deciding, least * (1 - slack)
         )

@@ -3,47 +3,57 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _engine
-from .._base.inputs import as_rows, as_weights, check_ranges, is_cosine, naming_columns
+from .._base.inputs import (
+    as_rows,
+    as_weights,
+    check_directions,
+    check_ranges,
+    is_cosine,
+    naming_columns,
+)
 from .._base.machine import memory_budget
-from .._base.table_view import TableView, Values
+from .._base.sparse import SparseView
+from .._base.table_view import TableView
 from .._base.types import Floats, Indices, Labels, Matrix, Metric
 from .._engine import Centers, SumFormat, Totals, thread_count
-from .array import ArrayRows, ArrayRun
+from .array import ArrayRun, DenseRows, boosted
+from .protocol import FarRows, moved_totals
+from .sparse.rows import SparseRows
 
 
 def prepare(
-    X: ArrayLike,
+    X: Any,
     metric: Metric = "euclidean",
     sample_weight: ArrayLike | None = None,
     n_threads: int | None = None,
     memory_limit: int | None = None,
     keeps_codes: bool = True,
-) -> LocalRows:
+) -> LocalRows | SparseRows:
     """Checks X, and readies it for any number of fits."""
-    matrix, cosine = as_rows(X), is_cosine(metric)
-    weights, budget = (
-        as_weights(sample_weight, len(matrix)),
-        memory_budget(memory_limit, *matrix.shape),
-    )
+    matrix, cosine, threads = as_rows(X), is_cosine(metric), thread_count(n_threads)
+    weights = as_weights(sample_weight, len(matrix))
+    budget = memory_budget(memory_limit, *matrix.shape)
     with naming_columns(X):
-        rows = LocalRows(matrix, weights, cosine, thread_count(n_threads), budget, 0, keeps_codes)
+        rows = (
+            SparseRows(matrix, weights, cosine, threads)
+            if isinstance(matrix, SparseView)
+            else LocalRows(matrix, weights, cosine, threads, budget, 0, keeps_codes)
+        )
+    check_directions(rows.blank_count, rows.n)
     check_ranges(*rows.ranges)
     return rows
 
 
-def boosted(weights: Floats | None, boosts: Floats | None) -> Floats | None:
-    return boosts if weights is None else weights if boosts is None else weights * boosts
-
-
-class LocalRows(ArrayRows):
+class LocalRows(DenseRows):
     def __init__(
         self,
-        matrix: Values,
+        matrix: Matrix | TableView,
         weights: Floats | None,
         cosine: bool,
         threads: int,
@@ -52,8 +62,10 @@ class LocalRows(ArrayRows):
         keeps_codes: bool = True,
     ) -> None:
         super().__init__(matrix.shape, weights, cosine, threads, first_row)
+        if cosine:
+            self._set_aside(_engine.blank_rows(matrix, threads))
         self.prepared = _engine.Prepared(
-            matrix, weights, cosine, memory_limit, threads, first_row, keeps_codes
+            matrix, self.weights, cosine, memory_limit, threads, first_row, keeps_codes
         )
         self.matrix, self.memory_limit = self.prepared.values(), memory_limit
         self.ranges = self.prepared.ranges()
@@ -74,6 +86,18 @@ class LocalRows(ArrayRows):
     def means_of(self, labels: Labels, k: int) -> Floats:
         return self.prepared.means_of(labels, k, self.threads)
 
+    def measure(
+        self, centers: Floats, labels: Labels, block: slice = slice(None)
+    ) -> tuple[Floats, float]:
+        """Each row's squared distance to its centre, and their weighted sum."""
+        weights = None if self.weights is None else self.weights[block]
+        rows, distances = (self.matrix[block], weights, self.cosine), np.empty(len(labels))
+        return distances, _engine.inertia(*rows, centers, labels, self.threads, distances)
+
+    def distances_to(self, centers: Floats, indices: Indices) -> Floats:
+        values = _engine.read_rows(self._values_at(indices), False)
+        return _engine.transform(values, self.cosine, centers, self.threads)
+
     def seed(self, count: int, seed: int, closest: Floats | None) -> Indices:
         return self.prepared.seed(count, seed, closest, self.threads)
 
@@ -82,7 +106,7 @@ class LocalRows(ArrayRows):
 
     def _nearest_distances(self, centers: Floats, blocks: list[slice]) -> Iterator[Floats]:
         fixed = Centers(centers, self.cosine)
-        return (fixed.nearest(self.matrix[block], self.threads)[1] for block in blocks)
+        return (fixed.nearest(self.matrix[block], self.threads, warns=False)[1] for block in blocks)
 
     def _values_at(self, indices: Indices) -> Matrix:
         matrix = self.matrix
@@ -108,25 +132,26 @@ class LocalRun(ArrayRun):
     def changed(self) -> int:
         return self._steps.changed()
 
+    def totals_after(self, far: FarRows, targets: Labels) -> Totals:
+        return moved_totals(self.totals, far, targets)
+
     def renumbered(self, centers: Floats, new_labels: Labels) -> LocalRun:
         return LocalRun(self._rows, centers, self.totals.format, new_labels[self._labels])
 
     def labels(self) -> Labels:
+        self._labels[self._rows.blanks] = 0
         return self._labels
 
     def sizes(self) -> Indices:
         if not self._rows.weighted:
             return self.totals.counts
-        return _engine.count_labels(self._labels, len(self.centers), self._rows.threads)
+        return _engine.count_labels(self.labels(), len(self.centers), self._rows.threads)
 
     def inertia(self) -> float:
         return self._steps.inertia()
 
     def distances(self, block: slice = slice(None)) -> Floats:
-        rows, labels = self._rows, self._labels[block]
-        matrix, distances = rows.matrix[block], np.empty(len(labels))
-        _engine.inertia(matrix, None, rows.cosine, self.centers, labels, rows.threads, distances)
-        return distances
+        return self._rows.measure(self.centers, self._labels[block], block)[0]
 
     def _labels_at(self, indices: Indices) -> Labels:
         return self._labels[indices]

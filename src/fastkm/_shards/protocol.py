@@ -10,24 +10,30 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from .._base.types import Floats, Indices, Labels
-from .._engine import Steps, Totals
+from .._base.sparse import stacked
+from .._base.types import Floats, Indices, Labels, Points
+from .._engine import Means, Steps, Totals
 
 
 class FarRows(NamedTuple):
     """Rows of positive weight that lie off their centres."""
 
     indices: Indices
-    values: Floats
+    values: Points
     weights: Floats
     labels: Labels
     distances: Floats  # the deciding ones
     cutoff: float  # every row that is farther than this is here
 
+    def at(self, places: Indices) -> FarRows:
+        indices, values, weights, labels, distances, cutoff = self
+        parts = indices[places], values[places], weights[places], labels[places], distances[places]
+        return FarRows(*parts, cutoff)
+
 
 def join_far_rows(parts: Sequence[FarRows]) -> FarRows:
     *arrays, cutoffs = zip(*parts, strict=True)
-    indices, values, weights, labels, distances = map(np.concatenate, arrays)
+    indices, values, weights, labels, distances = (stacked(list(each)) for each in arrays)
     return FarRows(indices, values, weights, labels, distances, max(cutoffs))
 
 
@@ -35,7 +41,7 @@ class Importance(NamedTuple):
     """A row's importance: its weight, times `typical` plus its distance to any centres given."""
 
     seed: int
-    centers: Floats | None
+    centers: Points | None
     typical: float
 
 
@@ -53,24 +59,38 @@ def highest(draws: Sequence[Draw], count: int) -> Draw:
     return Draw(indices[kept], importances[kept], priorities[kept])
 
 
+class Sums(Protocol):
+    """Each cluster's exact sums, as `Totals` has them."""
+
+    @property
+    def counts(self) -> Indices: ...
+
+    def means(self, previous: Points, cosine: bool, threads: int) -> Means: ...
+
+
 class Run(Protocol):
     """One set of centres on some rows, each of which is assigned to its nearest.
 
     It keeps its own copy of the centres. A step may overwrite the arrays that it has handed out.
     """
 
-    centers: Floats
-    totals: Totals
+    centers: Points
     steps: Steps | None  # the engine's own, if it can take them without Python
+
+    @property
+    def totals(self) -> Sums: ...
+
+    def totals_after(self, far: FarRows, targets: Labels) -> Sums:
+        """As they would be with these rows in other clusters."""
 
     @property
     def changed(self) -> int:
         """The rows of positive weight whose label changed at the last step."""
 
-    def step(self, centers: Floats) -> None:
+    def step(self, centers: Points) -> None:
         """Assigns every row to these centres, of which there are as many as before."""
 
-    def renumbered(self, centers: Floats, new_labels: Labels) -> Run:
+    def renumbered(self, centers: Points, new_labels: Labels) -> Run:
         """A run on other centres. A row has not changed if it gets new_labels[its label]."""
 
     def inertia(self) -> float:
@@ -94,14 +114,19 @@ class Rows(Protocol):
     cosine: bool
     weighted: bool
     threads: int
+    is_sparse: bool
+    row_values: int  # that a start reads of each
+    # Under `cosine`, the rows of zeros and their weight. They are given none, and the label 0.
+    blank_count: int
+    blank_weight: float
 
-    def start(self, centers: Floats) -> Run:
+    def start(self, centers: Points) -> Run:
         """A run that has taken its first step."""
 
     def at_hand(self) -> NearRows | None:
         """These rows, if a start can work on them where they are."""
 
-    def take(self, indices: Indices) -> Floats:
+    def take(self, indices: Indices) -> Points:
         """The values of some rows. Here and in `subset`, distant rows need them in order."""
 
     def draw(self, count: int, importance: Importance) -> Draw:
@@ -121,10 +146,16 @@ class NearRows(Rows, Protocol):
 
     weights: Floats | None
 
-    def start(self, centers: Floats) -> NearRun: ...
+    def start(self, centers: Points) -> NearRun: ...
 
     def seed(self, count: int, seed: int, closest: Floats | None) -> Indices:
         """Rows by greedy k-means++, beside any centres to which `closest` has the distances."""
 
-    def auto_start(self, k: int, all_rows: int, seed: int) -> tuple[Floats, float]:
+    def auto_start(self, k: int, all_rows: int, seed: int) -> tuple[Points, float]:
         """Centres, and the least gain for which Lloyd should carry them on."""
+
+
+def moved_totals(totals: Totals, far: FarRows, targets: Labels) -> Totals:
+    moved = totals.copy()
+    moved.move(far.values, False, far.weights, far.labels, targets, 1)
+    return moved

@@ -7,10 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-import numpy as np
-
 from .. import _engine
-from .._base.types import EmptyRule, Floats, Labels
+from .._base.types import EmptyRule, Floats, Labels, Points
 from .._shards.protocol import Rows, Run
 from .update import Update, update_centers
 
@@ -49,10 +47,6 @@ def small_gain(tol: float) -> StoppingRule:
     return StoppingRule(tol, math.inf, lambda run: run.inertia())
 
 
-def centers_of(start: Floats | Run) -> Floats:
-    return start if isinstance(start, np.ndarray) else start.centers.copy()
-
-
 @dataclass
 class _Driven:
     rows: Rows
@@ -81,7 +75,7 @@ class _Driven:
 
 def lloyd(
     rows: Rows,
-    start: Floats | Run,
+    start: Points | Run,
     max_iter: int,
     rule: StoppingRule,
     empty: EmptyRule = "relocate",
@@ -89,7 +83,7 @@ def lloyd(
 ) -> Outcome:
     """A run on these rows is carried on as if it had just started at its centres."""
     driven = _Driven(
-        rows, rows.start(start) if isinstance(start, np.ndarray) else start, rule, empty, observe
+        rows, start if hasattr(start, "step") else rows.start(start), rule, empty, observe
     )
     steps, limit = None if observe else driven.run.steps, (rule.by_shift, rule.tol, rule.scale)
     n_iter, converged = _engine.lloyd(driven, steps, max_iter, empty == "keep", *limit)

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from .._base.types import EmptyRule, Floats, Indices, Labels
+from .._base.sparse import SparseView
+from .._base.types import EmptyRule, Indices, Labels, Points
 from .._shards.protocol import FarRows, Rows, Run
 
 
 class Update(NamedTuple):
-    centers: Floats
+    centers: Points
     shift: float  # the squared shifts of the centres, added
     gain: float  # the same, each times its cluster's weight: the fall in inertia
     relocated: bool
@@ -31,16 +33,21 @@ def update_centers(rows: Rows, run: Run, empty: EmptyRule) -> Update:
 
     far, given, targets = _choose_donations(run, np.flatnonzero(weights == 0))
     if len(given):
-        totals = run.totals.copy()
-        totals.move(far.values[given], False, far.weights[given], far.labels[given], targets, 1)
+        totals = run.totals_after(far.at(given), targets)
         centers, _, shift, gain, _ = totals.means(run.centers, rows.cosine, rows.threads)
     return Update(centers, shift, gain, len(given) > 0, None)
 
 
-def distinct_rows(values: Floats) -> tuple[Indices, Indices]:
+def distinct_rows(values: Points) -> tuple[Indices, Indices]:
     """Where each distinct row first stands, and which of those each row is."""
-    whole_rows = np.ascontiguousarray(values + 0.0).view(f"V{8 * values.shape[1]}")  # -0 is 0
-    _, first, which = np.unique(whole_rows[:, 0], return_index=True, return_inverse=True)
+    if isinstance(values, SparseView):
+        rows = values.summed()
+        cells, ends = np.rec.fromarrays([rows.indices, rows.data]), rows.indptr.tolist()
+        stored, size = cells.tobytes(), cells.itemsize
+        keys = np.array([stored[a * size : b * size] for a, b in pairwise(ends)], object)
+    else:
+        keys = np.ascontiguousarray(values + 0.0).view(f"V{8 * values.shape[1]}")[:, 0]  # -0 is 0
+    _, first, which = np.unique(keys, return_index=True, return_inverse=True)
     return first, which
 
 

@@ -8,17 +8,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base.inputs import check_choice
-from .._base.types import Floats
-from .._engine import as_centers
+from .._base.types import Points
+from .._engine import as_centers, as_sparse_centers
 from .._shards.protocol import NearRows, Rows, Run
 from .auto import auto_start
 from .sample import working_rows
 from .simple import plusplus, random_rows
 
-Start = Callable[[Rows, int, int], Floats | Run]
+Start = Callable[[Rows, int, int], Points | Run]
 
 
-def _anywhere(start: Callable[[NearRows, int, int], Floats]) -> Start:
+def _anywhere(start: Callable[[NearRows, int, int], Points]) -> Start:
     """Distant rows are reached through a sample."""
     return lambda rows, k, seed: start(rows.at_hand() or working_rows(rows, k, seed), k, seed)
 
@@ -33,10 +33,11 @@ STARTS = (*_DRAWN, "first")
 
 def starts(
     rows: Rows, k: int, init: str | ArrayLike, seeds: Sequence[int]
-) -> Iterator[Floats | Run]:
+) -> Iterator[Points | Run]:
     """One that draws nothing comes only once."""
     if not isinstance(init, str):
-        centers = as_centers(init, rows.d, "init", rows.cosine)
+        given = init, rows.d, "init", rows.cosine
+        centers = as_sparse_centers(*given, rows.threads) if rows.is_sparse else as_centers(*given)
         if len(centers) != k:
             raise ValueError(f"init has {len(centers)} rows, but k is {k}")
         return iter([centers])

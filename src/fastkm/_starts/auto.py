@@ -6,14 +6,14 @@ import math
 
 import numpy as np
 
-from .._base.types import Floats
+from .._base.types import Points
 from .._engine import START_STEPS
 from .._shards.protocol import Rows, Run
-from .._solvers.lloyd import StoppingRule, centers_of, lloyd
+from .._solvers.lloyd import StoppingRule, lloyd
 from .sample import working_rows
 
 
-def auto_start(source: Rows, k: int, seed: int) -> Floats | Run:
+def auto_start(source: Rows, k: int, seed: int) -> Points | Run:
     """Centres or, where its last steps were Lloyd's on all the rows, their run."""
     if k == 1:
         return source.take(np.zeros(1, np.int64))
@@ -22,4 +22,4 @@ def auto_start(source: Rows, k: int, seed: int) -> Floats | Run:
     if least_gain == math.inf:
         return centers
     run = lloyd(rows, centers, START_STEPS, StoppingRule(1, least_gain)).run
-    return run if rows is source else centers_of(run)
+    return run if rows is source else run.centers

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._base.types import Floats
+from .._base.types import Points
 from .._shards.protocol import Importance, NearRows, Rows
 from .simple import plusplus
 
@@ -32,12 +32,12 @@ def _whole(rows: Rows) -> NearRows:
 
 def working_rows(rows: Rows, k: int, seed: int) -> NearRows:
     """All the rows, or enough of them to place k centres."""
-    if not is_sampled(rows.n, rows.d, k):
+    if not is_sampled(rows.n, rows.row_values, k):
         return _whole(rows)
-    size, rng = _sample_size(rows.d, k), np.random.default_rng(seed)
+    size, rng = _sample_size(rows.row_values, k), np.random.default_rng(seed)
     few = sample(rows, max(2048, 8 * k), rng)
     run = few.start(plusplus(few, k, seed))
-    weight = run.totals.means(run.centers, False, few.threads).weights.sum()
+    weight = few.n if few.weights is None else few.weights.sum()
     return sample(rows, size, rng, run.centers, run.inertia() / weight)
 
 
@@ -45,7 +45,7 @@ def sample(
     rows: Rows,
     size: int,
     rng: np.random.Generator,
-    centers: Floats | None = None,
+    centers: Points | None = None,
     typical: float = 1.0,
 ) -> NearRows:
     """About `size` rows, or all if there are under twice as many.

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._base.types import Floats
+from .._base.sparse import stacked
+from .._base.types import Floats, Points
 from .._shards.protocol import NearRows
 from .._solvers.update import distinct_rows
 
 
-def plusplus(rows: NearRows, k: int, seed: int, closest: Floats | None = None) -> Floats:
+def plusplus(rows: NearRows, k: int, seed: int, closest: Floats | None = None) -> Points:
     """Greedy k-means++. Given each row's distance to centres that exist, it adds k more."""
     return rows.take(rows.seed(k, seed, closest))
 
 
-def random_rows(rows: NearRows, k: int, seed: int) -> Floats:
+def random_rows(rows: NearRows, k: int, seed: int) -> Points:
     """k rows of different values, drawn by weight. Rows repeat only if there are too few."""
     rng = np.random.default_rng(seed)
     if rows.weights is None:
@@ -29,4 +30,4 @@ def random_rows(rows: NearRows, k: int, seed: int) -> Floats:
         return centers
     # Mostly duplicates: k-means++ finds what other rows there are, without sorting them all.
     closest = rows.start(centers).distances()
-    return np.concatenate([centers, plusplus(rows, k - len(centers), seed, closest)])
+    return stacked([centers, plusplus(rows, k - len(centers), seed, closest)])

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import click
 
 from ..io import Dataset, read_dataset
-from ..io._table import Options
+from ..io._table import Options, TooLarge
 from ..io._write import format_of
 from ..summary import dominant_column
 from ._output import note
@@ -118,10 +118,16 @@ def fit_options(command: Command) -> Command:
     )
 
 
-def load(file: str, options: dict[str, Any]) -> Dataset:
+def load(file: str, options: dict[str, Any], dense_for: str = "") -> Dataset:
     """Reads the file, taking the options for that out of `options`."""
     given = {name: options.pop(name) for name in _READ if name in options}
-    return read_dataset(file, **{name: value for name, value in given.items() if value != ()})
+    dataset = read_dataset(file, **{name: value for name, value in given.items() if value != ()})
+    try:
+        return dataset.dense() if dense_for else dataset
+    except TooLarge:
+        raise ValueError(
+            f"{dense_for} needs dense rows, and {file} is too large for that"
+        ) from None
 
 
 def output_options(command: Command) -> Command:

@@ -45,6 +45,9 @@ class Pictures(NamedTuple):
     def paths(self) -> list[Path]:
         return [value for value in self if isinstance(value, Path)]
 
+    def show_rows(self) -> bool:
+        return bool(self.plot or self.steps or self.images)
+
     def recorder(self, history: list[Step], shows_start: bool) -> Callable[[Step], None] | None:
         def record(step: Step) -> None:
             if self.steps or not history:

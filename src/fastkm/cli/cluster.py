@@ -65,7 +65,7 @@ def command(
     if distance and not output:
         raise click.UsageError("--distance adds a column to the file that -o names.")
     Outputs([file, options["truth"]]).claim(output, centers, model, *pictures.paths())
-    dataset = _options.load(file, options)
+    dataset = _options.load(file, options, "--scale" * scale or "a picture" * pictures.show_rows())
     _options.note_scale(dataset, scale)
     shows_start = init != "auto"  # the default start is all but final
     if init not in STARTS:

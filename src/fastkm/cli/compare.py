@@ -43,7 +43,7 @@ def command(
       fastkm compare digits.csv -k 10 --truth label --dendrograms trees.png
     """
     Outputs([file, options["truth"]]).claim(curves, dendrograms)
-    dataset = _options.load(file, options)
+    dataset = _options.load(file, options, "compare")
     _options.note_scale(dataset, scale)
     X = Scaling.of(dataset.X).apply(dataset.X) if scale else dataset.X
     result = compare(X, k, truth=dataset.truth, **options)

@@ -38,7 +38,9 @@ def command(
     try:
         names = result.columns or ()
         wanted = options["columns"] or (() if is_numbered(names) else ModelColumns(names))
-        dataset = _options.load(file, options | {"columns": wanted})
+        dataset = _options.load(
+            file, options | {"columns": wanted}, "a scaled model" * bool(result.scaling)
+        )
     except UnknownColumn as error:
         needed = listing(result.columns or ())
         raise ValueError(

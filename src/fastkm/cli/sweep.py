@@ -28,14 +28,14 @@ def command(
       fastkm sweep digits.csv -k 2,4,8,16,32 --seeds 10 --truth label --plot scores.png
     """
     Outputs([file, options["truth"]]).claim(picture)
-    dataset = _options.load(file, options)
+    dataset = _options.load(file, options, "--scale" * scale)
     _options.note_scale(dataset, scale)
     if options["init"] not in STARTS:
         options["init"] = dataset.read_centers(options["init"])
     X = dataset.X
     if options["sample_size"] is None:
         options["sample_size"] = affordable_sample(X)
-    if (options["sample_size"] or len(X)) < len(X):
+    if (options["sample_size"] or X.shape[0]) < X.shape[0]:
         note(f"silhouettes are from a sample of {options['sample_size']:,} rows")
     given: dict[str, Any] = {"truth": dataset.truth, "sample_weight": dataset.weights}
     result = sweep(X, ks, scale=scale, progress=_options.on_terminal(), **(options | given))
@@ -43,7 +43,7 @@ def command(
     if as_json:
         scores = {name: getattr(result, name) for name in ("inertia", "silhouette", "nmi")}
         print_json(
-            {"n_rows": len(X), "columns": dataset.columns, "ks": result.ks}
+            {"n_rows": X.shape[0], "columns": dataset.columns, "ks": result.ks}
             | {name: score and score._asdict() for name, score in scores.items()}
             | {"fit_silhouettes": result.fit_silhouettes}
             | {"best_k": result.best_k, "elbow": result.elbow}

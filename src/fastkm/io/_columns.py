@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeAlias
 
 from .._base.frames import whole_names
@@ -26,15 +26,24 @@ def _key(name: str) -> str:
     return re.sub(r"^# |[\s_-]+", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
-def find_named(names: Sequence[str], name: str) -> int | None:
+def find_each_named(names: Sequence[str], wanted: Iterable[str]) -> Iterator[int | None]:
     """Letter case, spaces and underscores count only where they tell two names apart."""
-    matches = [i for i, known in enumerate(names) if known == name.strip()] or [
-        i for i, known in enumerate(names) if _key(known) == _key(name)
-    ]
-    if len(matches) > 1:
-        positions = " and ".join(str(i + 1) for i in matches)
-        raise ValueError(f"columns {positions} are each named {name!r}; give a position")
-    return matches[0] if matches else None
+    exact: dict[str, list[int]] = {}
+    loose: dict[str, list[int]] = {}
+    for index, known in enumerate(names):
+        exact.setdefault(known, []).append(index)
+    for name in wanted:
+        for index, known in enumerate(() if loose or name.strip() in exact else names):
+            loose.setdefault(_key(known), []).append(index)
+        matches = exact.get(name.strip()) or loose.get(_key(name), [])
+        if len(matches) > 1:
+            positions = " and ".join(str(i + 1) for i in matches)
+            raise ValueError(f"columns {positions} are each named {name!r}; give a position")
+        yield matches[0] if matches else None
+
+
+def find_named(names: Sequence[str], name: str) -> int | None:
+    return next(find_each_named(names, [name]))
 
 
 def find_columns(names: Sequence[str], wanted: Columns) -> list[int]:

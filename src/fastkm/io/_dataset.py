@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,14 +15,16 @@ from numpy.typing import ArrayLike, NDArray
 from .. import _engine
 from .._base.frames import part_names
 from .._base.inputs import as_count, as_matrix
+from .._base.sparse import SparseView, is_sparse
 from .._base.text import listing, option
 from .._base.types import Floats, Matrix
 from .._engine import thread_count
 from ._cells import holds_text, read_labels
-from ._columns import Columns, find_column, find_columns, find_named
+from ._columns import Columns, ModelColumns, find_column, find_columns, find_each_named, find_named
 from ._features import Features, choose_features, named_features
 from ._formats import read_table
-from ._table import Cells, Header, Options, Table, TooLarge
+from ._sparse import SparseTable
+from ._table import Cells, Header, Options, Table, TooLarge, check_size
 from ._totals import find_totals
 
 _BLOCK_VALUES = 1 << 20
@@ -33,7 +36,7 @@ class Dataset:
 
     Attributes
     ----------
-    X : array of shape (rows used, columns used)
+    X : array of shape (rows used, columns used); for a sparse file, a SciPy CSR array
     columns : their names
     used : bool array, for each row of the file
         False for a total, and where a used column has a missing value.
@@ -41,7 +44,7 @@ class Dataset:
     notes : what was left out, and why
     """
 
-    X: Matrix
+    X: Any
     columns: list[str]
     used: NDArray[np.bool_]
     truth: NDArray[Any] | None
@@ -52,6 +55,13 @@ class Dataset:
     def column(self, wanted: str | int) -> Floats:
         """Any numeric column of the file, for the used rows. Missing values are NaN."""
         return _numbers_of(self.table, find_column(self.table.names, wanted), None)[self.used]
+
+    def dense(self) -> Dataset:
+        """With an array as X, if that fits the memory."""
+        if not is_sparse(self.X):
+            return self
+        check_size(8 * math.prod(self.X.shape))
+        return replace(self, X=self.X.toarray())
 
     def by_row(self, values: ArrayLike, absent: int | None = None) -> list[Any]:
         """The used rows' values, spread over all the rows of the file."""
@@ -66,11 +76,11 @@ class Dataset:
             centers = _select(table, self._places_in(table), (), None, None, Options(footer=0))
             if not centers.used.all():
                 raise ValueError(f"centre {centers.used.argmin() + 1} has a missing value")
-        return centers.X.astype(np.float64)
+        return np.asarray(centers.dense().X, np.float64)
 
     def _places_in(self, table: Table) -> Columns:
         names = [name.removeprefix("column ") for name in table.names]  # see `write_centers`
-        found = [find_named(names, name.removeprefix("column ")) for name in self.columns]
+        found = list(find_each_named(names, (n.removeprefix("column ") for n in self.columns)))
         if table.titles and None not in found:
             return [index + 1 for index in found if index is not None]
         shares_names = table.titles and self.table.titles and set(found) != {None}
@@ -82,7 +92,7 @@ class Dataset:
 
     def __repr__(self) -> str:
         lines = [
-            f"Rows: {len(self.X):,}" + f" of {len(self.used):,}" * (not self.used.all()),
+            f"Rows: {self.X.shape[0]:,}" + f" of {len(self.used):,}" * (not self.used.all()),
             f"Columns: {listing(self.columns)}",
         ]
         return "\n".join(lines + [note[0].upper() + note[1:] for note in self.notes])
@@ -126,6 +136,12 @@ def _stacked(features: Features) -> Matrix:
 
 
 def _missing_rows(table: Table, X: Matrix, sources: list[int]) -> NDArray[np.bool_]:
+    if is_sparse(X):
+        view = SparseView.of(X)
+        if (is_infinite := np.isinf(view.data)).any():
+            row, column = view.cell_at(int(is_infinite.argmax()))
+            raise ValueError(f"{table.place(row, sources[column])} is infinite")
+        return view.per_row(np.logical_or, np.isnan(view.data))
     missing = np.zeros(len(X), bool)
     try:
         _engine.Prepared(
@@ -142,6 +158,13 @@ def _missing_rows(table: Table, X: Matrix, sources: list[int]) -> NDArray[np.boo
                 ) from None
             missing[start : start + step] = np.isnan(block).any(axis=1)
     return missing
+
+
+def _count_gaps(X: Any) -> Any:
+    """In each column."""
+    if is_sparse(X):
+        return np.bincount(X.indices[np.isnan(X.data)], minlength=X.shape[1])
+    return np.isnan(X).sum(axis=0)
 
 
 def _truth_file(path: str | os.PathLike[str], rows: int) -> Cells:
@@ -168,6 +191,11 @@ def _matrix(
         everything = indices == list(range(len(names)))
         array = table.columns.T if everything else np.take(table.columns.T, indices, axis=1)
         return as_matrix(array, "the array"), [names[index] for index in indices], indices
+    if isinstance(table, SparseTable):
+        left_out = [index for index in table.declared if columns is None and index in indices]
+        notes += [f"left out as {table.declared[index]}: {names[index]}" for index in left_out]
+        if indices := indices[len(left_out) :]:
+            return table.features(indices), [names[index] for index in indices], indices
     features = (choose_features if columns is None else named_features)(
         table, indices, decimal, notes
     )
@@ -194,6 +222,8 @@ def _select(
     weights: str | int | None,
     options: Options,
 ) -> Dataset:
+    if isinstance(table, SparseTable) and isinstance(columns, ModelColumns):
+        table = table.covering(columns)
     notes, skipped = list(table.notes), set(find_columns(table.names, ignore))
     labels = row_weights = None
     is_file = (
@@ -225,14 +255,14 @@ def _select(
         )
         used[totals] = missing[totals] = False
     if missing.any():
-        gaps = np.isnan(X[missing]).sum(axis=0)
+        gaps = _count_gaps(X[missing])
         worst = f", most often {table.names[sources[gaps.argmax()]]}" * bool(gaps.any())
         if not used.any():
             raise ValueError(f"every row has a missing value{worst}; choose {option('columns')}")
         notes.append(f"left out for a missing value{worst}: {missing.sum():,} of the rows")
     kept = slice(None) if used.all() else used
     labels, row_weights = (None if each is None else each[kept] for each in (labels, row_weights))
-    return Dataset(X[kept], names, used, labels, row_weights, notes, table)
+    return Dataset(X if used.all() else X[used], names, used, labels, row_weights, notes, table)
 
 
 def read_dataset(

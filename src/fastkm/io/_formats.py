@@ -18,6 +18,7 @@ import numpy as np
 
 from .._base.extras import needs
 from .._base.text import listing, option
+from ._sparse import read_libsvm, read_sparse_npz
 from ._table import Options, Table, check_size, decoding, table_of_array
 from .idx import is_idx, parse_idx
 
@@ -58,7 +59,6 @@ _ZIP_PARTS = {
     "a Word document": "word/document.xml",
     "a Numbers document": "Index/Document.iwa",
     "a PyTorch file": "/data.pkl",
-    "a SciPy sparse matrix": "format.npy",
 }
 _ARFF = re.compile(rb"(?:\s*+%.*+)*+\s*+@relation\s", re.IGNORECASE)
 _JSON = re.compile(rb'\s*+(\[\s*+)?\{\s*+["}]|\s*+\[\s*+\[|\s*+\[[-+\d\s.,eE]*+\]\s*+(\[|$)')
@@ -110,6 +110,8 @@ def _read_archive(content: bytes, options: Options) -> Table:
             from ._workbook import read_workbook
 
             return read_workbook(content, options)
+    if {"format.npy", "shape.npy"} <= set(names):
+        return read_sparse_npz(content)
     with decoding(".npz"), np.load(io.BytesIO(content)) as archive:
         keys = list(archive)
         array = archive[keys[0]] if len(keys) == 1 else None
@@ -147,7 +149,7 @@ def _read_text(text: bytes, encoding: str, options: Options) -> Table:
         if _JSON.match(text):
             return _json.read_json(text)
         if (label := _LIBSVM.match(text)) and _LIBSVM_PAIRS.match(text, label.end()):
-            return _typed.read_libsvm(text)
+            return read_libsvm(text)
     return _delimited.read_delimited(text, encoding, options)
 
 

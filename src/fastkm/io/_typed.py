@@ -1,4 +1,4 @@
-"""Formats that declare their columns, each read by its own library: Parquet, ARFF and libsvm."""
+"""Formats that declare their columns, each read by its own library: Parquet and ARFF."""
 
 from __future__ import annotations
 
@@ -82,17 +82,3 @@ def read_arff(text: bytes) -> Table:
     for i in nominal:
         columns[i] = objects(None if v == b"?" else restored(v.decode()) for v in columns[i])
     return Table(columns, list(map(restored, names)), dict.fromkeys(nominal, "categories"))
-
-
-def read_libsvm(text: bytes) -> Table:
-    with needs("sklearn"):
-        from sklearn.datasets import load_svmlight_file
-
-    several = bool(re.search(rb"^[^\s#]*,", text, re.MULTILINE))
-    with decoding("libsvm"):
-        rows, labels = load_svmlight_file(io.BytesIO(text), zero_based=True, multilabel=several)
-    check_size(8 * rows.shape[0] * rows.shape[1], rows.shape[1])
-    first = int(rows.indices.min(initial=1) > 0)  # most files count from 1
-    titles = ["label", *(f"feature {i}" for i in range(first, rows.shape[1]))]
-    classes = objects(map(list, labels)) if several else labels
-    return Table([classes, *rows.T.toarray(order="C")[first:]], titles, {0: "the class"})

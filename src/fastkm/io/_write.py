@@ -165,8 +165,9 @@ def write_labelled(
             title or name
             for title, name in zip(chain(table.titles, repeat("")), table.names, strict=False)
         ]
-        columns = [*table.saved_columns(suffix in _TYPED), *map(objects, added.values())]
-        parts = _composed(suffix, [*names, *added], columns)
+        saved = table.saved_columns(suffix in _TYPED)
+        columns = [*saved, *map(objects, added.values())]
+        parts = _composed(suffix, [*names[: len(saved)], *added], columns)
     _write(path, parts)
 
 

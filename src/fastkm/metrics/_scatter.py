@@ -8,14 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _engine
-from .._base.types import Floats, Metric
+from .._base.sparse import dense
+from .._base.types import Floats, Metric, Points
 from .._shards.local import prepare
 from ._labels import Coded, encode, require_clusters
 
 
 class _Scatter(NamedTuple):
     coded: Coded
-    means: Floats
+    means: Points
     distances: Floats  # squared, for each row
     inertia: float
     threads: int
@@ -30,12 +31,11 @@ def _scatter(
 ) -> _Scatter:
     rows = prepare(X, metric, sample_weight, n_threads, memory_limit=0)
     coded = encode(labels, rows=rows.n)
-    codes, distances = coded.codes.astype(np.int32), np.empty(rows.n)
+    codes = coded.codes.astype(np.int32)
     means = rows.means_of(codes, len(coded.sizes))
-    total = _engine.inertia(
-        rows.matrix, rows.weights, rows.cosine, means, codes, rows.threads, distances
-    )
-    return _Scatter(coded, means, distances, total / (2 if rows.cosine else 1), rows.threads)
+    distances, total = rows.measure(means, codes)
+    total = total / 2 + rows.blank_weight if rows.cosine else total
+    return _Scatter(coded, means, distances, total, rows.threads)
 
 
 def inertia(
@@ -55,8 +55,9 @@ def calinski_harabasz(X: ArrayLike, labels: ArrayLike, *, n_threads: int | None 
     coded, means, _, within, _ = _scatter(X, labels, n_threads)
     require_clusters(coded, "the Calinski-Harabasz score")
     n, k = len(coded.codes), len(means)
-    offsets = means - np.average(means, axis=0, weights=coded.sizes)
-    between = float((coded.sizes * (offsets**2).sum(axis=1)).sum())
+    offsets = dense(means)
+    offsets -= np.einsum("i,ij->j", coded.sizes, offsets) / n
+    between = float((coded.sizes * np.einsum("ij,ij->i", offsets, offsets)).sum())
     return between * (n - k) / (within * (k - 1)) if within else 1.0
 
 
@@ -65,9 +66,9 @@ def davies_bouldin(X: ArrayLike, labels: ArrayLike, *, n_threads: int | None = N
     coded, means, distances, _, threads = _scatter(X, labels, n_threads)
     require_clusters(coded, "the Davies-Bouldin score")
     radii = np.bincount(coded.codes, np.sqrt(distances, out=distances)) / coded.sizes
-    total, block = 0.0, 1 + 2**22 // len(means)
+    total, block, fixed = 0.0, 1 + 2**22 // len(means), _engine.Centers(means, False)
     for start in range(0, len(means), block):
-        gaps = _engine.transform(means[start : start + block], False, means, threads)
+        gaps = fixed.transform(means[start : start + block], threads)
         gaps[gaps == 0] = np.inf  # a cluster itself, or one with the same mean
         total += ((radii[start : start + block, None] + radii) / gaps).max(axis=1).sum()
     return float(total / len(means))

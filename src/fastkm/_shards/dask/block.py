@@ -78,9 +78,10 @@ class Block:
         self._key = position.key
         return self._run
 
-    def ranges(self) -> tuple[Range, Range | None]:
+    def survey(self) -> tuple[Range, Range | None, int, float]:
+        """Its ranges, and the count and the weight of its rows of zeros."""
         with self._lock:
-            return self._rows.ranges
+            return *self._rows.ranges, self._rows.blank_count, self._rows.blank_weight
 
     def step(self, position: Position) -> tuple[Totals, int, Indices]:
         with self._lock:

@@ -14,12 +14,13 @@ import numpy as np
 from dask import delayed
 
 from ... import _engine
-from ..._base.inputs import as_matrix, check_ranges
+from ..._base.inputs import as_matrix, check_directions, check_ranges
 from ..._base.machine import memory_budget
 from ..._base.types import Floats, Indices, Labels, Matrix, Range
 from ..._engine import thread_count
-from ..local import LocalRows, boosted
-from ..protocol import Draw, FarRows, Importance, highest, join_far_rows
+from ..array import boosted
+from ..local import LocalRows
+from ..protocol import Draw, FarRows, Importance, highest, join_far_rows, moved_totals
 from .block import Block, Position, add_steps
 
 if TYPE_CHECKING:
@@ -83,14 +84,16 @@ class DaskRows:
                 )
             )
         )
-        values, masses = zip(*dask.compute(*self.each(Block.ranges)), strict=True)
-        ranges = _widest(values), None if weights is None else _widest(masses)
+        values, masses, counts, lost = zip(*dask.compute(*self.each(Block.survey)), strict=True)
+        self.blank_count, self.blank_weight = sum(counts), sum(lost)
+        self.weighted, self.is_sparse, self.row_values = any(masses), False, self.d
+        ranges = _widest(values), _widest([m or (1, 1) for m in masses]) if self.weighted else None
+        check_directions(self.blank_count, self.n)
         check_ranges(*ranges)
         self.format, self._groups = (
             _engine.SumFormat(self.n, self.d, *ranges),
             _by_worker(self._blocks),
         )
-        self.weighted = weights is not None
 
     def each(self, task: Callable[..., Any], *arguments: Any) -> list[Any]:
         # One node for each argument, so that it travels once to each worker.
@@ -153,6 +156,9 @@ class DaskRun:
     def step(self, centers: Floats) -> None:
         self._advance(centers, self._position, None)
 
+    def totals_after(self, far: FarRows, targets: Labels) -> _engine.Totals:
+        return moved_totals(self.totals, far, targets)
+
     def renumbered(self, centers: Floats, new_labels: Labels) -> DaskRun:
         return DaskRun(self._rows, centers, self._position, new_labels)
 
@@ -181,7 +187,7 @@ def _assign_block(
 ) -> Floats:
     first_row = block_info[0]["array-location"][0][0]
     return np.column_stack(
-        _engine.Centers(centers, cosine).nearest(as_matrix(values), threads, first_row)
+        _engine.Centers(centers, cosine).nearest(as_matrix(values), threads, first_row, False)
     )
 
 

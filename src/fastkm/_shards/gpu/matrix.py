@@ -33,7 +33,8 @@ def _direction_factors(data: Any) -> tuple[Any, Any]:
         for half in (8, 4, 2, 1):
             parts = parts[:, :half] + parts[:, half:]
         inverses.append(parts[:, 0].sqrt().reciprocal())
-    return torch.cat(tops), torch.cat(inverses)
+    is_blank = (top := torch.cat(tops)) == 0
+    return top.masked_fill(is_blank, 1), torch.cat(inverses).masked_fill(is_blank, 0)
 
 
 def _choose_frame(sample: Any) -> Any:
@@ -52,6 +53,7 @@ class DeviceMatrix:
         self.width = round_up(self.d, self.columns)
         factors = _direction_factors(data) if cosine else (data, data)
         self.matrix = data, *data.stride(), *factors
+        self.blanks = (factors[1] == 0).nonzero()[:, 0] if cosine else self.empty(0, torch.int64)
         sampled = slice(None, None, 1 + self.n // _FRAME_ROWS)
         sample = data[sampled].double()
         if cosine:

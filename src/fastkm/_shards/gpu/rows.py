@@ -13,13 +13,14 @@ import torch
 
 from ... import _engine
 from ..._base.elements import BFLOAT16, to_numpy
-from ..._base.inputs import as_matrix, as_weights, check_ranges
+from ..._base.inputs import as_matrix, as_weights, check_directions, check_ranges, warn_of_blanks
 from ..._base.machine import memory_budget
 from ..._base.types import Floats, Indices, Labels, Matrix
 from ..._engine import thread_count
-from ..array import ArrayRows, ArrayRun
+from ..array import ArrayRun, DenseRows, boosted
 from ..backends import is_on_gpu
-from ..local import LocalRows, boosted
+from ..local import LocalRows
+from ..protocol import FarRows, moved_totals
 from .matrix import FRACTION_BITS, DeviceMatrix
 from .search import Search
 
@@ -44,10 +45,12 @@ def _on(device: Any) -> Iterator[None]:
 def _nearest(rows: DeviceMatrix, centers: Floats) -> tuple[Any, Any]:
     search = Search(rows, len(centers))
     search.assign(centers)
-    return search.labels, search.distances()
+    distances = search.distances()
+    search.labels[rows.blanks], distances[rows.blanks] = 0, 2
+    return search.labels, distances
 
 
-class GpuRows(ArrayRows):
+class GpuRows(DenseRows):
     def __init__(
         self,
         data: Any,
@@ -65,6 +68,9 @@ class GpuRows(ArrayRows):
         self._memory_limit = memory_budget(memory_limit, *data.shape)
         with _on(self.device):
             self.there = DeviceMatrix(data, cosine)
+            self._set_aside(to_numpy(self.there.blanks))
+            check_directions(self.blank_count, self.n)
+            masses = self.weights
             ranges = self.there.value_range(), _engine.weight_range(masses)
             check_ranges(*ranges)
             self.format = _engine.SumFormat(self.n, self.d, *ranges)
@@ -127,11 +133,15 @@ class GpuRun(ArrayRun):
             self._reply.copy_(self._copies.sum(dim=0))
         self.changed = int(self._moves[0] - moves)
 
+    def totals_after(self, far: FarRows, targets: Labels) -> _engine.Totals:
+        return moved_totals(self.totals, far, targets)
+
     def renumbered(self, centers: Floats, new_labels: Labels) -> GpuRun:
         with _on(self._rows.device):
             return GpuRun(self._rows, centers, self._rows.there.upload(new_labels)[self._labels])
 
     def labels(self) -> Any:
+        self._labels[self._rows.there.blanks] = 0
         return to_numpy(self._labels) if self._rows.from_host else self._labels
 
     def _measured(self) -> Any:
@@ -147,7 +157,7 @@ class GpuRun(ArrayRun):
     def sizes(self) -> Indices:
         if not self._rows.weighted:
             return self.totals.counts
-        return to_numpy(torch.bincount(self._labels, minlength=len(self.centers)))
+        return to_numpy(torch.bincount(torch.as_tensor(self.labels()), minlength=len(self.centers)))
 
     def distances(self, block: slice = slice(None)) -> Floats:
         return to_numpy(self._measured()[block]).copy()
@@ -205,5 +215,6 @@ class GpuBackend:
             if scaling:
                 there = type(scaling)(*(torch.tensor(part, device=data.device) for part in scaling))
                 data = there.apply(data)
-            labels, distances = _nearest(DeviceMatrix(data, cosine), centers)
+            labels, distances = _nearest(rows := DeviceMatrix(data, cosine), centers)
+        warn_of_blanks(len(rows.blanks), 4)
         return (to_numpy(labels), to_numpy(distances)) if from_host else (labels, distances)
