@@ -36,6 +36,11 @@ def test_example(script, output, claim, capsys, monkeypatch):
     assert Path(output).stat().st_size > 1000
 
 
+def test_the_text_example(capsys):
+    runpy.run_path(str(ROOT / "examples" / "text_topics.py"))
+    assert len(re.findall(r"\d+  (\w+ ){6}\w+\n +\w+\.\w+", capsys.readouterr().out)) == 20
+
+
 def test_docstrings():
     names = [module.name for module in pkgutil.walk_packages(fastkm.__path__, "fastkm.")]
     modules = [importlib.import_module(name) for name in names if "gpu" not in name]
