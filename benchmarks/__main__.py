@@ -20,6 +20,7 @@ SUITES = [
     "quality",
     "everyday",
     "many",
+    "text",
     "layouts",
     "busy",
     "sipu",

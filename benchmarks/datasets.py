@@ -1,5 +1,6 @@
 """The benchmark workloads. Each is built once and cached as a .npy file."""
 
+import base64
 import gzip
 import hashlib
 import os
@@ -23,6 +24,7 @@ MNIST_MD5 = {
     "t10k-images-idx3-ubyte.gz": "2646ac647ad5339dbf082846283269ea",
     "t10k-labels-idx1-ubyte.gz": "27ae3e4e09519cfbb04c329615203637",
 }
+GCIDE = Path("/usr/share/dictd/gcide.dict.dz")
 TOKEN_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
@@ -134,3 +136,34 @@ def twentieth(X: Array) -> Array:
 
 def random_start(X: Array, k: int) -> Array:
     return X[np.random.default_rng(0).choice(len(X), k, replace=False)]
+
+
+def dictionary() -> str:
+    if not GCIDE.exists():
+        raise SystemExit(f"this needs {GCIDE}, from Debian's dict-gcide")
+    return gzip.decompress(GCIDE.read_bytes()).decode("latin-1")
+
+
+def _entries() -> list[str]:
+    """The index has each one's offset and length, in base 64."""
+
+    def number(digits: str) -> int:
+        return int.from_bytes(base64.b64decode(digits.rjust(8, "A")))
+
+    text, lines = dictionary(), GCIDE.with_name("gcide.index").read_text("latin-1").splitlines()
+    places = {tuple(map(number, line.split("\t")[1:])) for line in lines if line[:3] != "00-"}
+    return [text[start : start + length] for start, length in sorted(places)]
+
+
+def gcide() -> Any:
+    """TF-IDF of the dictionary's entries, as a CSR matrix."""
+    from scipy import sparse
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    path = cache_folder() / "gcide.npz"
+    if not path.exists():
+        vectorizer = TfidfVectorizer(min_df=2, stop_words="english", sublinear_tf=True)
+        partial = path.with_suffix(f".{os.getpid()}.npz")
+        sparse.save_npz(partial, vectorizer.fit_transform(_entries()), compressed=False)
+        partial.replace(path)
+    return sparse.load_npz(path)

@@ -1,10 +1,8 @@
 """Seeded clustering problems of many kinds, for the `quality` suite and the tests."""
 
-import gzip
 import re
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +10,6 @@ from numpy.random import Generator
 
 from . import datasets
 from .datasets import Array
-
-GCIDE = Path("/usr/share/dictd/gcide.dict.dz")  # from Debian's dict-gcide
 
 
 class Problem(NamedTuple):
@@ -50,9 +46,7 @@ def zipf(count: int) -> Array:
 def _dictionary(documents: int, terms: int, rng: Generator) -> Array:
     from sklearn.feature_extraction.text import TfidfVectorizer
 
-    if not GCIDE.exists():
-        raise SystemExit(f"this problem needs {GCIDE}, from Debian's dict-gcide")
-    entries = re.split(r"\n(?=\S)", gzip.decompress(GCIDE.read_bytes()).decode("latin-1"))
+    entries = re.split(r"\n(?=\S)", datasets.dictionary())
     long = [entry for entry in entries if len(entry) > 400]
     chosen = [long[i] for i in rng.choice(len(long), documents, replace=False)]
     vectorizer = TfidfVectorizer(stop_words="english", max_df=0.2, max_features=terms)
