@@ -153,10 +153,13 @@ int64_t fk_bound_groups(int64_t k, int64_t d, fk_method filter) {
                     fk_max(MOST_GROUPS, d / COLUMNS_PER_GROUP));
 }
 
-// A tile's groups stay in cache. Sketches set bounds as they guess, and use them at once.
+// A tile's groups stay in cache. Sketches set bounds as they guess, and use them at once. The screen
+// leaves many close calls, which meet only the groups within reach again.
 int64_t fk_pass_groups(int64_t k, int64_t d, fk_method filter) {
-    return filter == FK_SKETCHES ? fk_bound_groups(k, d, filter)
-                                 : fk_divide_up(4 * k * fk_words(d, filter), GROUP_CACHE_BYTES);
+    const int64_t cached = fk_divide_up(4 * k * fk_words(d, filter), GROUP_CACHE_BYTES);
+    return filter == FK_SKETCHES      ? fk_bound_groups(k, d, filter)
+           : filter == FK_BYTE_SCREEN ? fk_max(cached, fk_bound_groups(k, d, filter))
+                                      : cached;
 }
 
 bool fk_prefers_gathering(const fk_codebook *book, const fk_drift *drift, double compared) {
