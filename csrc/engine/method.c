@@ -153,8 +153,8 @@ int64_t fk_bound_groups(int64_t k, int64_t d, fk_method filter) {
                     fk_max(MOST_GROUPS, d / COLUMNS_PER_GROUP));
 }
 
-// A tile's groups stay in cache. Sketches set bounds as they guess, and use them at once. The screen
-// leaves many close calls, which meet only the groups within reach again.
+// A tile's groups stay in cache. Sketches set bounds as they guess, and use them at once. The
+// screen leaves many close calls, which meet only the groups within reach again.
 int64_t fk_pass_groups(int64_t k, int64_t d, fk_method filter) {
     const int64_t cached = fk_divide_up(4 * k * fk_words(d, filter), GROUP_CACHE_BYTES);
     return filter == FK_SKETCHES      ? fk_bound_groups(k, d, filter)

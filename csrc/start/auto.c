@@ -85,6 +85,18 @@ static fk_status cool(const fk_starter *s, fk_survey *found, int first, int end,
     return FK_OK;
 }
 
+// The last pass has labelled every row, so Hartigan's moves need no search to begin from.
+static fk_status settle_shaken(const fk_starter *s, const fk_survey *found, fk_partition partition,
+                               double tolerance) {
+    FK_SCOPED fk_arena arena = {0};
+    partition.labels = fk_allocate(&arena, s->n, sizeof(int32_t));
+    FK_TRY(fk_status_of(&arena));
+    for (int64_t i = 0; i < s->n; i++)
+        partition.labels[found->indices[i]] = found->labels[i];
+    FK_TRY(fk_nudge_centers(s->rows, (fk_span){NULL, 0, s->n}, 0, &partition, s->team));
+    return fk_transfer_rows(s->rows, &partition, tolerance, s->team, &(double){0});
+}
+
 static fk_status grow_and_merge(const fk_starter *s, double *centers, int64_t grown, int64_t k,
                                 fk_survey *found) {
     fk_take_row(s->rows, 0, centers);
@@ -113,7 +125,8 @@ static fk_status search(fk_starter s, fk_start *start) {
 
     // Without breaths the problem is large, and Hartigan's moves can replace the last pass.
     const bool is_few = n < FEW_ROWS * k * d, is_large = !plan.breaths;
-    if (touch && (plan.cells || is_large))
+    const bool cools = touch && (plan.cells || is_large);
+    if (cools)
         FK_TRY(cool(&s, &found, is_large, is_large && is_few ? 2 : 3, start));
     const bool to_the_end =
         (double)start->all_rows <= fmin(SMALL_ROWS, (s.draft ? 30 : 3) * spare_rows(k, d, s.draft));
@@ -121,7 +134,10 @@ static fk_status search(fk_starter s, fk_start *start) {
     if (is_few || (s.draft && touch)) { // on a draft, those moves cost less than Lloyd's steps
         const double tolerance = to_the_end ? 0 : s.draft && creeps ? CREEP : FK_LEAST_GAIN;
         const fk_partition partition = {k, found.labels, start->centers, found.splits.masses};
-        return fk_settle(&s, &partition, tolerance, NULL);
+        // Where rows are few even for the directions that they fill, a Lloyd step would move none.
+        const bool is_held = (double)n < FEW_ROWS * (double)k * found.noise;
+        return cools && is_held && !s.draft ? settle_shaken(&s, &found, partition, tolerance)
+                                            : fk_settle(&s, &partition, tolerance, NULL);
     }
     start->least_gain = to_the_end ? 0 : creeps ? CREEP * found.inertia : INFINITY;
     return FK_OK;
