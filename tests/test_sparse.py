@@ -115,12 +115,33 @@ def test_timestamps_do_not_drown_the_other_columns(isa, stamp, spread, share):
     np.testing.assert_allclose(ours.transform(X), expected, rtol=1e-9)
 
 
-def test_the_filter_settles_nearly_every_row():
-    X, _ = topics()
-    centers = fastkm.fit(X, 40).centers
+@pytest.mark.parametrize("k", [5, 48, 200])
+def test_the_screen_settles_nearly_every_row(isa, k):
+    X, _ = topics(6000)
+    centers = fastkm.fit(X, k, init="random", max_iter=2).centers
     with _engine.counting() as counts:
         fastkm.assign(X, centers)
-    assert counts["refined_pairs"] < 60
+    assert counts["searched_rows"] < 100
+    assert counts["refined_pairs"] < 20
+
+
+@pytest.mark.parametrize("k", [6, 120])
+@pytest.mark.parametrize(
+    "kind", ["plain", "a far centre", "lists only", "far rows", "tiny", "huge"]
+)
+def test_close_calls_are_not_left_to_the_screen(isa, k, kind):
+    """Twin centres that differ by less than a code, or than float32's rounding."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4000, 60)) * (rng.random((4000, 60)) < 0.2)
+    share = 0.03 if kind == "lists only" else 0.7
+    centers = (rng.normal(size=(k // 2, 60)) * (rng.random((k // 2, 60)) < share)).repeat(2, axis=0)
+    centers *= 1 + rng.normal(size=(k, 60)) * np.geomspace(1e-3, 1e-8, k)[:, None]
+    centers[0] *= 1e3 if kind == "a far centre" else 1
+    scale = {"tiny": 1e-140, "huge": 1e140}.get(kind, 1)
+    X, centers = X * scale * (1e45 if kind == "far rows" else 1), centers * scale
+    distances = deciding_distances(X, centers)
+    labels = fastkm.assign(sparse.csr_array(X), centers)[0]
+    assert (distances[np.arange(4000), labels] <= distances.min(axis=1) * (1 + 1e-12)).all()
 
 
 def messy(X):

@@ -9,6 +9,7 @@
 #include "kernels/search/trial.h"
 #include "kernels/sparse/means.h"
 #include "kernels/sparse/moves.h"
+#include "kernels/sparse/screen.h"
 #include "kernels/sums/bisect.h"
 #include "kernels/sums/pull.h"
 #include "kernels/sums/totals.h"

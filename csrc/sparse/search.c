@@ -4,6 +4,7 @@
 typedef struct {
     const fk_matrix *matrix;
     const fk_index *index;
+    fk_sparse_screen screen;
     fk_span span;
     fk_scratch scratch;
     int32_t *nearest;      // out, or NULL
@@ -17,15 +18,17 @@ static void pass_rows(void *context, int64_t task, int thread) {
     const fk_sparse_kernels *cpu = &fk_cpu()->sparse;
     const fk_span span = fk_subspan(job->span, task * FK_SPARSE_TASK_ROWS, FK_SPARSE_TASK_ROWS);
     fk_sparse_row *x = fk_scratch_of(job->scratch, thread);
+    const fk_sparse_screen *screen = job->screen.codes ? &job->screen : NULL;
+    int64_t refined = 0;
     if (job->nearest)
-        fk_count(FK_COUNT_refined_pairs,
-                 cpu->nearest(job->matrix, span, job->index, x, job->nearest + span.first));
+        fk_count(FK_COUNT_searched_rows, cpu->nearest(job->matrix, span, job->index, screen, x,
+                                                      job->nearest + span.first, &refined));
     if (job->distances)
         cpu->distances(job->matrix, span, job->index, x, job->labels + span.first,
                        job->distances + span.first);
     if (job->pairs)
-        fk_count(FK_COUNT_refined_pairs,
-                 cpu->transform(job->matrix, span, job->index, x, job->pairs));
+        refined = cpu->transform(job->matrix, span, job->index, x, job->pairs);
+    fk_count(FK_COUNT_refined_pairs, refined);
 }
 
 static fk_status pass(const fk_sparse *rows, const fk_points *points, passing job, fk_team *team) {
@@ -35,6 +38,9 @@ static fk_status pass(const fk_sparse *rows, const fk_points *points, passing jo
     job.matrix = &rows->matrix, job.index = &points->index;
     job.scratch = fk_allocate_rows(&arena, rows, k, threads);
     FK_TRY(fk_status_of(&arena));
+    if (job.nearest)
+        FK_TRY(
+            fk_make_screen(&arena, job.index, fk_sparse_cost(rows, count, k), team, &job.screen));
     return fk_parallel(team, threads, fk_divide_up(count, FK_SPARSE_TASK_ROWS), pass_rows, &job);
 }
 

@@ -47,3 +47,9 @@ fk_scratch fk_allocate_rows(fk_arena *arena, const fk_sparse *rows, int64_t k, i
 // are zero, and so are the squares.
 fk_index fk_allocate_index(fk_arena *arena, const fk_sparse *rows, int64_t k,
                            const fk_index *carried);
+
+// ---- screen.c ----
+
+// Its `codes` are NULL where a pass of so many cycles would not repay them.
+fk_status fk_make_screen(fk_arena *arena, const fk_index *index, double pass_cycles, fk_team *team,
+                         fk_sparse_screen *screen);

@@ -184,26 +184,22 @@ INLINE int64_t filter_points(const fk_index *index, const fk_sparse_row *x, int3
     return count;
 }
 
-static int64_t sparse_nearest(const fk_matrix *matrix, fk_span span, const fk_index *index,
-                              fk_sparse_row *x, int32_t *labels) {
+// Counts the pairs whose deciding distance it takes.
+static int32_t nearest_point(const fk_index *index, const fk_sparse_row *x, int64_t *refined) {
     int32_t *survivors = (int32_t *)x->scores;
-    int64_t refined = 0;
-    for (int64_t i = 0; i < span.count; i++) {
-        load_stored(matrix, fk_row_at(span, i), x);
-        const bool meets = score_points(true, index, x);
-        const int64_t count = filter_points(index, x, survivors);
-        assert(count > 0);
-        labels[i] = survivors[0];
-        double least = INFINITY;
-        for (int64_t at = 0; count > 1 && at < count; at++, refined++) {
-            const int32_t label = survivors[at];
-            const double distance =
-                meets ? sparse_distance(index, x, label) : x->squares + index->squares[label];
-            labels[i] = distance < least ? label : labels[i];
-            least = distance < least ? distance : least;
-        }
+    const bool meets = score_points(true, index, x);
+    const int64_t count = filter_points(index, x, survivors);
+    assert(count > 0);
+    int32_t nearest = survivors[0];
+    double least = INFINITY;
+    for (int64_t at = 0; count > 1 && at < count; at++, ++*refined) {
+        const int32_t label = survivors[at];
+        const double distance =
+            meets ? sparse_distance(index, x, label) : x->squares + index->squares[label];
+        nearest = distance < least ? label : nearest;
+        least = distance < least ? distance : least;
     }
-    return refined;
+    return nearest;
 }
 
 // Turns the scores into distances.

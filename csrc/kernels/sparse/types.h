@@ -83,6 +83,22 @@ static inline int32_t fk_label_at(const fk_index *index, fk_entries entries, int
     return entries.count == index->k ? (int32_t)i : fk_labels_of(index, entries)[i];
 }
 
+// The same points in 16 bits, and times `scale`. A column without codes has no step, and the slot
+// -1 if it is a list in the index, or else 0.
+#define FK_FEW_POINTS 48
+typedef struct {
+    int32_t slot;
+    float step;
+} fk_coded_column;
+
+typedef struct {
+    int64_t width; // of a slot
+    double scale;
+    fk_coded_column *columns;
+    uint16_t *codes;
+    float *squares;
+} fk_sparse_screen;
+
 // ---- Work on rows ----
 
 // A sparse matrix's values, column by column, and in each by row.
@@ -149,9 +165,10 @@ static inline double fk_moved_weight(const fk_sparse_clusters *c, int64_t row) {
 }
 
 typedef struct {
-    // Each returns the pairs whose deciding distance it took.
-    int64_t (*nearest)(const fk_matrix *, fk_span, const fk_index *, fk_sparse_row *,
-                       int32_t *labels);
+    // Returns the rows that the screen, which may be NULL, left to float64. Adds to `refined` the
+    // pairs whose deciding distance it took, which the next returns.
+    int64_t (*nearest)(const fk_matrix *, fk_span, const fk_index *, const fk_sparse_screen *,
+                       fk_sparse_row *, int32_t *labels, int64_t *refined);
     int64_t (*transform)(const fk_matrix *, fk_span, const fk_index *, fk_sparse_row *,
                          const fk_pairs_wanted *);
     void (*distances)(const fk_matrix *, fk_span, const fk_index *, fk_sparse_row *,
