@@ -28,8 +28,8 @@ from ._base.inputs import (
 from ._base.sparse import is_sparse
 from ._base.table_view import TableView, Values
 from ._base.types import Floats, Labels, Metric
-from ._clustering import Clustering, assign
-from ._engine import as_centers
+from ._clustering import Clustering
+from ._engine import as_centers, thread_count
 from ._fit import fit_prepared
 from ._shards.local import LocalRows, prepare
 from ._shards.protocol import Run
@@ -240,7 +240,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         """The negative inertia of X."""
         matrix, _ = self._rows(X)
         fitted = self._clustering()
-        distances = assign(matrix, fitted.centers, metric=fitted.metric)[1]
+        squared = fitted._prepared.nearest(fitted._checked(matrix), thread_count(None))[1]
+        distances = squared / 2 if fitted.metric == "cosine" else squared
         weights = _weights(sample_weight, len(matrix))
         return -float((distances if weights is None else distances * weights).sum())
 
