@@ -338,6 +338,16 @@ void fk_model_destroy(fk_model *model);
 fk_status fk_model_assign(const fk_model *model, const fk_matrix *matrix, fk_team *team,
                           int32_t *labels, double *distances);
 
+// For each row, the `count` nearest centres in order, and their squared distances.
+typedef struct {
+    int64_t count; // from 1 to k
+    int32_t *labels;
+    double *distances;
+} fk_top;
+
+fk_status fk_model_top(const fk_model *model, const fk_matrix *matrix, const fk_top *top,
+                       fk_team *team);
+
 // Each row's squared distance to its centre (unless NULL), and their weighted sum.
 fk_status fk_inertia(const fk_matrix *matrix, const double *weights, const double *centers,
                      const int32_t *labels, fk_team *team, double *distances, double *inertia);
@@ -384,6 +394,9 @@ int64_t fk_points_list(const fk_points *points, int64_t *starts, int32_t *labels
 // Each row's nearest point, if it `searches`, and unless NULL its squared distance to its own.
 fk_status fk_sparse_assign(const fk_sparse *rows, const fk_points *points, bool searches,
                            fk_team *team, int32_t *labels, double *distances);
+
+fk_status fk_sparse_top(const fk_sparse *rows, const fk_points *points, const fk_top *top,
+                        fk_team *team);
 
 // As fk_means, from the labels. Destroy the centres after a failure too.
 fk_status fk_sparse_means_of(fk_sparse *rows, const fk_sum_format *format, const double *weights,

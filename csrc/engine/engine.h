@@ -300,7 +300,7 @@ typedef struct {
     const fk_codebook *book;
     const fk_workspace *workspace;
     fk_span span;
-    int32_t *labels, *runners_up;
+    int32_t *labels;
     double *distances;
     float *bounds; // for the first `bounded` rows
     int64_t bounded;
@@ -320,6 +320,12 @@ fk_status fk_probe(const fk_source *source, const fk_codebook *book, double pass
 // The same for sketches, with a codebook of its own. The source's frame has axes.
 fk_status fk_probe_sketches(const fk_source *source, const double *centers, int64_t k,
                             double passes, fk_team *team, bool *too_weak);
+
+// ---- top.c ----
+
+// The codebook has no sketches.
+fk_status fk_top_pass(const fk_source *source, const fk_codebook *book, const fk_top *top,
+                      fk_team *team);
 
 // ---- plan.c ----
 

@@ -69,8 +69,8 @@ static fk_status adapt(fk_method method, const fk_source *source, fk_arena *aren
                : status;
 }
 
-static fk_status assign(const fk_model *model, const fk_matrix *matrix, fk_team *team,
-                        int32_t *labels, double *distances, int32_t *runners_up) {
+fk_status fk_model_assign(const fk_model *model, const fk_matrix *matrix, fk_team *team,
+                          int32_t *labels, double *distances) {
     fk_frame frame = *model->frame;
     const fk_source source = {.matrix = *matrix, .frame = &frame};
     fk_codebook book = model->book;
@@ -84,7 +84,6 @@ static fk_status assign(const fk_model *model, const fk_matrix *matrix, fk_team 
                     .workspace = &workspace,
                     .span = fk_all_rows(matrix),
                     .labels = labels,
-                    .runners_up = runners_up,
                     .distances = distances};
     if (status == FK_OK)
         status = fk_search_pass(&pass, team);
@@ -92,9 +91,18 @@ static fk_status assign(const fk_model *model, const fk_matrix *matrix, fk_team 
     return status;
 }
 
-fk_status fk_model_assign(const fk_model *model, const fk_matrix *matrix, fk_team *team,
-                          int32_t *labels, double *distances) {
-    return assign(model, matrix, team, labels, distances, NULL);
+fk_status fk_model_top(const fk_model *model, const fk_matrix *matrix, const fk_top *top,
+                       fk_team *team) {
+    const fk_source source = {.matrix = *matrix, .frame = model->frame};
+    fk_codebook book = model->book;
+    FK_SCOPED fk_arena arena = {0};
+    bool too_weak = false;
+    if (!book.sketches && fk_prefers_probe(model->method, &book, matrix->n))
+        FK_TRY(fk_probe(&source, &book, 1, team, &too_weak));
+    if (book.sketches || too_weak)
+        FK_TRY(make_codebook(&arena, model->frame, book.centers, book.k, book.d,
+                             fk_simpler_filter(book.filter), team, &book));
+    return fk_top_pass(&source, &book, top, team);
 }
 
 fk_status fk_neighbours(const double *centers, int64_t k, int64_t d, fk_team *team,
@@ -104,10 +112,11 @@ fk_status fk_neighbours(const double *centers, int64_t k, int64_t d, fk_team *te
     fk_status status = fk_model_create(centers, k, &matrix, FK_FLOAT_TILE, team, &model);
     if (status != FK_OK)
         return status;
-    int32_t *nearest = fk_allocate_zeros(&model->arena, k, sizeof *nearest);
-    status = nearest ? assign(model, &matrix, team, nearest, NULL, neighbours) : FK_NO_MEMORY;
+    const fk_top two = {2, fk_allocate(&model->arena, 2 * k, sizeof(int32_t)),
+                        fk_allocate(&model->arena, 2 * k, sizeof(double))};
+    status = model->arena.failed ? FK_NO_MEMORY : fk_model_top(model, &matrix, &two, team);
     for (int64_t j = 0; status == FK_OK && j < k; j++)
-        neighbours[j] = nearest[j] == j ? neighbours[j] : nearest[j]; // a copy may come first
+        neighbours[j] = two.labels[2 * j + (two.labels[2 * j] == j)]; // a copy may come first
     fk_model_destroy(model);
     return status;
 }

@@ -46,7 +46,6 @@ static void search_chunk(void *context, int64_t chunk, int thread) {
     const int64_t first = chunk * pass->workspace->chunk_rows;
     search->span = fk_subspan(pass->span, first, pass->workspace->chunk_rows);
     search->labels = pass->labels + first;
-    search->runners_up = pass->runners_up ? pass->runners_up + first : NULL;
     const bool bounded = first + search->span.count <= pass->bounded;
     search->bounds = bounded ? pass->bounds + first * (book->groups + 1) : NULL;
     search->drift = bounded ? pass->drift : NULL;

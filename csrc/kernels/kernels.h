@@ -51,6 +51,9 @@ typedef struct {
 
     int64_t (*scratch_bytes)(const fk_codebook *, int64_t rows);
     void (*search)(const fk_source *, const fk_codebook *, fk_search *, void *scratch);
+    // After scratch_bytes, `scratch` holds fk_contest_bytes for each row.
+    void (*find_top)(const fk_source *, const fk_codebook *, fk_span, const fk_top *, fk_tally *,
+                     void *scratch);
     void (*try_candidates)(const fk_source *, const fk_codebook *, fk_trial *, void *scratch);
     // Lists the rows of a run whose flags hold `bit`, and counts them. Flags are padded.
     int64_t (*list_flagged)(const uint32_t *flags, fk_span, uint32_t bit, int64_t *rows);

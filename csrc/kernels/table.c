@@ -5,11 +5,13 @@
 #include "kernels/rows/all_pairs.h"
 #include "kernels/rows/transpose.h"
 #include "kernels/search/search.h"
+#include "kernels/search/top.h"
 #include "kernels/search/transfer.h"
 #include "kernels/search/trial.h"
 #include "kernels/sparse/means.h"
 #include "kernels/sparse/moves.h"
 #include "kernels/sparse/screen.h"
+#include "kernels/sparse/top.h"
 #include "kernels/sums/bisect.h"
 #include "kernels/sums/pull.h"
 #include "kernels/sums/totals.h"
@@ -41,6 +43,7 @@ const fk_kernels FK_FOR_ISA(fk_kernels) = {
     .sketch_centers = sketch_centers,
     .scratch_bytes = scratch_bytes,
     .search = search_chunk,
+    .find_top = find_top,
     .try_candidates = try_candidates,
     .list_flagged = list_flagged,
     .build_tree = build_tree,
@@ -52,8 +55,8 @@ const fk_kernels FK_FOR_ISA(fk_kernels) = {
     .mean = mean,
     .dither = dither,
     .draft = {fill_draft, step_draft, transfer_draft, measure_draft, halve_draft},
-    .sparse = {sparse_nearest, sparse_transform, sparse_distances, sparse_average, sparse_propose,
-               sparse_move},
+    .sparse = {sparse_nearest, sparse_top, sparse_transform, sparse_distances, sparse_average,
+               sparse_propose, sparse_move},
     .pairs32 = &FK_FOR_ISA(fk_pairs32),
     .pairs64 = &FK_FOR_ISA(fk_pairs64),
 };

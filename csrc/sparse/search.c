@@ -11,6 +11,7 @@ typedef struct {
     const int32_t *labels; // for `distances`
     double *distances;
     const fk_pairs_wanted *pairs;
+    const fk_top *top;
 } passing;
 
 static void pass_rows(void *context, int64_t task, int thread) {
@@ -28,6 +29,10 @@ static void pass_rows(void *context, int64_t task, int thread) {
                        job->distances + span.first);
     if (job->pairs)
         refined = cpu->transform(job->matrix, span, job->index, x, job->pairs);
+    if (job->top) {
+        const fk_top part = fk_top_from(job->top, span.first);
+        refined = cpu->top(job->matrix, span, job->index, x, &part);
+    }
     fk_count(FK_COUNT_refined_pairs, refined);
 }
 
@@ -57,4 +62,9 @@ fk_status fk_sparse_transform(const fk_sparse *rows, const int64_t *indices, int
                               const fk_points *points, const fk_pairs_wanted *wanted,
                               fk_team *team) {
     return pass(rows, points, (passing){.span = {indices, 0, count}, .pairs = wanted}, team);
+}
+
+fk_status fk_sparse_top(const fk_sparse *rows, const fk_points *points, const fk_top *top,
+                        fk_team *team) {
+    return pass(rows, points, (passing){.span = fk_all_rows(&rows->matrix), .top = top}, team);
 }

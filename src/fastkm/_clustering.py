@@ -224,18 +224,22 @@ def assign(
     X: ArrayLike,
     centers: ArrayLike,
     *,
+    top: int | None = None,
     metric: Metric = "euclidean",
     n_threads: int | None = None,
     device: str | None = None,
 ) -> tuple[Labels, Floats]:
     """Each row's nearest centre, and its squared distance to it (for cosine, 1 - cosine).
 
-    If both are tables, X's columns are found by the names of the centres'.
+    If both are tables, X's columns are found by the names of the centres'. With `top`, both results
+    have shape (n, top): the nearest centres in order, and of equally near ones the first.
 
     Examples
     --------
     >>> assign([[0, 0], [9, 9]], [[10, 9], [0, 2]])
     (array([1, 0], dtype=int32), array([4., 1.]))
+    >>> assign([3], [0, 4, 2, 9], top=3)
+    (array([[1, 2, 0]], dtype=int32), array([[1., 1., 9.]]))
     """
     X, cosine, backend = (
         by_name(X, column_names(centers)),
@@ -249,9 +253,12 @@ def assign(
         if is_sparse(rows)
         else as_centers(*given)
     )
+    if top is not None and (top := as_count(top, "top")) > len(points):
+        raise ValueError(f"top is {top}, but there are only {len(points)} centres")
     if backend:
-        labels, distances = backend.assign(rows, points, cosine, n_threads, None)
+        labels, distances = backend.assign(rows, points, cosine, n_threads, None, top)
     else:
         with naming_columns(X):
-            labels, distances = Centers(points, cosine).nearest(rows, thread_count(n_threads))
+            fixed = Centers(points, cosine)
+            labels, distances = fixed.nearest(rows, thread_count(n_threads), top=top)
     return labels, distances / 2 if cosine else distances

@@ -21,8 +21,8 @@ typedef struct {
 
 // What float64 knows of one row that the filter could not settle.
 typedef struct {
-    double distance[2];
-    int32_t label[2]; // the nearest and the runner-up, or -1
+    double distance;
+    int32_t label; // the nearest so far, or -1
 } verdict;
 
 typedef struct {

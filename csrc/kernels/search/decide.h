@@ -35,12 +35,12 @@ INLINE float distance_below(const fk_frame *frame, double squared) {
 // Enters one survivor. Whoever loses first place lowers the bound of its group.
 INLINE void judge(const chunk *c, int64_t position, int32_t label, double distance) {
     verdict *so_far = &c->verdicts[position];
-    if (is_nearer(c, position, label, distance, so_far->label[0], so_far->distance[0])) {
+    if (is_nearer(c, position, label, distance, so_far->label, so_far->distance)) {
         const verdict before = *so_far;
-        so_far->label[0] = label;
-        so_far->distance[0] = distance;
-        label = before.label[0];
-        distance = before.distance[0];
+        so_far->label = label;
+        so_far->distance = distance;
+        label = before.label;
+        distance = before.distance;
         if (label < 0)
             return;
     }
@@ -48,11 +48,6 @@ INLINE void judge(const chunk *c, int64_t position, int32_t label, double distan
     const float bound = distance_below(&c->frame, distance);
     if (bound < (*lower)[position % LANES])
         (*lower)[position % LANES] = bound;
-    if (c->search->runners_up &&
-        is_nearer(c, position, label, distance, so_far->label[1], so_far->distance[1])) {
-        so_far->label[1] = label;
-        so_far->distance[1] = distance;
-    }
 }
 
 // Row-centre pairs that wait for float64. Measuring many at once hides the wait for their rows.
@@ -128,7 +123,7 @@ static void find_survivors(const chunk *c, int64_t group, const int32_t *positio
     }
 }
 
-#define NO_VERDICT ((verdict){{INFINITY, INFINITY}, {-1, -1}})
+#define NO_VERDICT ((verdict){INFINITY, -1})
 
 // The rows in `active` are the close calls.
 static void open_verdicts(const chunk *c) {
@@ -143,11 +138,9 @@ static void close_verdicts(const chunk *c, queue *waiting) {
     for (int64_t i = 0; i < count; i++) {
         const int64_t position = c->positions[i], v = position / LANES, lane = position % LANES;
         const verdict *decided = &c->verdicts[position];
-        c->labels[v][lane] = decided->label[0];
-        (*upper_of(c, v))[lane] = fk_distance_above(&c->frame, decided->distance[0]);
-        c->tally->bad_value |= !(decided->distance[0] < INFINITY);
-        if (c->search->runners_up)
-            c->search->runners_up[position] = decided->label[1];
+        c->labels[v][lane] = decided->label;
+        (*upper_of(c, v))[lane] = fk_distance_above(&c->frame, decided->distance);
+        c->tally->bad_value |= !(decided->distance < INFINITY);
     }
 }
 

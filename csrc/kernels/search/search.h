@@ -33,9 +33,7 @@ static void filter_group(const chunk *c, int64_t group, int64_t count, panel_use
             const vfloat lower = lower_bound(&frame, row, best[v].first);
             const vfloat second = lower_bound(&frame, row, best[v].second);
             vfloat upper;
-            if (c->search->runners_up) // must reach the second nearest too
-                upper = upper_bound(false, &frame, row, second, second, second);
-            else if (book->screen)
+            if (book->screen)
                 upper = upper_bound(true, &frame, row, lower,
                                     lookup(book->norms, book->k, best[v].label),
                                     lookup(book->losses, book->k, best[v].label));
@@ -148,7 +146,7 @@ static void report_moves(const chunk *c) {
 static void search_chunk(const fk_source *source, const fk_codebook *book, fk_search *search,
                          void *scratch) {
     const int64_t rows = search->span.count, groups = book->groups;
-    assert((search->bounds || !search->drift) && !(search->runners_up && book->screen));
+    assert(search->bounds || !search->drift);
     chunk c;
     open_chunk(&c, source, book, search->span, &search->tally, scratch);
     c.search = search;

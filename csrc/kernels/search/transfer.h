@@ -71,7 +71,7 @@ static void weigh_move(const chunk *c, const fk_proposal *job, int64_t position,
     const double w = job->weights ? job->weights[position] : 1, rest = 1 - w / job->masses[own];
     if (label == own || !(w > 0 && rest > FK_LEAST_REST))
         return;
-    double *least = c->verdicts[position].distance;
+    double *least = &c->verdicts[position].distance;
     if (*least < 0)
         *least = cost_of(c, position, own, rest);
     const double cost = cost_of(c, position, label, 1 + w / job->masses[label]);
@@ -160,7 +160,7 @@ static void propose_transfers(const fk_source *source, const fk_codebook *book, 
     c.tally->filtered += job->span.count * book->k;
     for (int64_t i = 0; i < job->span.count; i++) {
         job->targets[i] = job->labels[i];
-        c.verdicts[i].distance[0] = -1; // not yet measured
+        c.verdicts[i].distance = -1; // not yet measured
     }
     if (book->sketches)
         propose_by_sketches(&c, job);

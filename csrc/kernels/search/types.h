@@ -106,7 +106,6 @@ static inline void fk_add_tally(fk_tally *sum, const fk_tally *more) {
 typedef struct {
     fk_span span;
     int32_t *labels;       // by position; updated
-    int32_t *runners_up;   // by position, or NULL; needs the float tile
     float *bounds;         // (1 + groups) per row, in the kernels' own order; or NULL
     const fk_drift *drift; // NULL where the bounds are not yet set
     // Out: the positions whose label changed, and the labels they had.
@@ -136,6 +135,17 @@ typedef struct {
     int32_t *targets;            // out, by position: the row's own label if it should stay
     fk_tally *tally;             // added to
 } fk_proposal;
+
+static inline fk_top fk_top_from(const fk_top *top, int64_t row) {
+    return (fk_top){top->count, top->labels + row * top->count, top->distances + row * top->count};
+}
+
+// For a row's nearest few: how many centres may wait for float64, and the scratch that it takes.
+#define FK_CONTEST_HEAD 32
+static inline int64_t fk_waiting_room(int64_t count) { return 3 * count + 32; }
+static inline int64_t fk_contest_bytes(int64_t count) {
+    return FK_CONTEST_HEAD + 8 * (count + fk_waiting_room(count));
+}
 
 // Bytes need no codes. Signed ones have their top bit flipped as they are packed.
 static inline bool fk_is_own_code(const fk_matrix *matrix) {

@@ -107,6 +107,10 @@ INLINE bool score_points(bool fuses, const fk_index *shared, const fk_sparse_row
     return full + listed > 0;
 }
 
+static bool score_quickly(const fk_index *index, const fk_sparse_row *x) {
+    return score_points(true, index, x);
+}
+
 static void score_reproducibly(const fk_index *index, const fk_sparse_row *x) {
     score_points(false, index, x);
 }
@@ -154,6 +158,12 @@ static double sparse_distance(const fk_index *index, const fk_sparse_row *x, int
     return near + fk_rounded(&rest);
 }
 
+// The same bits, and at once where no point has an entry in the row's columns.
+INLINE double deciding_sparse_distance(const fk_index *index, const fk_sparse_row *x, bool meets,
+                                       int32_t label) {
+    return meets ? sparse_distance(index, x, label) : x->squares + index->squares[label];
+}
+
 static void sparse_distances(const fk_matrix *matrix, fk_span span, const fk_index *index,
                              fk_sparse_row *x, const int32_t *labels, double *distances) {
     for (int64_t i = 0; i < span.count; i++) {
@@ -187,15 +197,14 @@ INLINE int64_t filter_points(const fk_index *index, const fk_sparse_row *x, int3
 // Counts the pairs whose deciding distance it takes.
 static int32_t nearest_point(const fk_index *index, const fk_sparse_row *x, int64_t *refined) {
     int32_t *survivors = (int32_t *)x->scores;
-    const bool meets = score_points(true, index, x);
+    const bool meets = score_quickly(index, x);
     const int64_t count = filter_points(index, x, survivors);
     assert(count > 0);
     int32_t nearest = survivors[0];
     double least = INFINITY;
     for (int64_t at = 0; count > 1 && at < count; at++, ++*refined) {
         const int32_t label = survivors[at];
-        const double distance =
-            meets ? sparse_distance(index, x, label) : x->squares + index->squares[label];
+        const double distance = deciding_sparse_distance(index, x, meets, label);
         nearest = distance < least ? label : nearest;
         least = distance < least ? distance : least;
     }

@@ -166,9 +166,10 @@ static inline double fk_moved_weight(const fk_sparse_clusters *c, int64_t row) {
 
 typedef struct {
     // Returns the rows that the screen, which may be NULL, left to float64. Adds to `refined` the
-    // pairs whose deciding distance it took, which the next returns.
+    // pairs whose deciding distance it took, which the next two return.
     int64_t (*nearest)(const fk_matrix *, fk_span, const fk_index *, const fk_sparse_screen *,
                        fk_sparse_row *, int32_t *labels, int64_t *refined);
+    int64_t (*top)(const fk_matrix *, fk_span, const fk_index *, fk_sparse_row *, const fk_top *);
     int64_t (*transform)(const fk_matrix *, fk_span, const fk_index *, fk_sparse_row *,
                          const fk_pairs_wanted *);
     void (*distances)(const fk_matrix *, fk_span, const fk_index *, fk_sparse_row *,

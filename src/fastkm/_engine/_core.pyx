@@ -385,6 +385,16 @@ cdef class Model:
         check(status, data, self.cosine, first_row)
         return labels
 
+    def top(self, data, int64_t count, int threads, int64_t first_row):
+        cdef fk_matrix matrix = matrix_of(data, self.cosine)
+        labels, distances = empty((matrix.n, count), int32), empty((matrix.n, count))
+        cdef fk_top top = fk_top(count, ints(labels, 0), doubles(distances, 0))
+        cdef fk_team team = team_of(threads)
+        with nogil:
+            status = fk_model_top(self.model, &matrix, &top, &team)
+        check(status, data, self.cosine, first_row)
+        return labels, distances
+
 
 def inertia(data, weights, bint cosine, centers, labels, int threads, distances=None):
     cdef fk_matrix matrix = matrix_of(data, cosine)

@@ -56,21 +56,43 @@ class Centers:
             rows = _core.Sparse(matrix, self._cosine, threads)
             matrix, labels = rows.view, rows.nearest(self._indexed, distances)
         else:
-            if (kind := matrix.dtype) not in self._models:
-                self._models[kind] = _core.Model(self._values, matrix, self._cosine, threads)
-            labels = self._models[kind].assign(matrix, threads, distances, first_row)
-        if self._cosine and len(blanks := _blanks(matrix, threads)):
-            labels[blanks] = 0
-            if distances is not None:
-                distances[blanks] = 2
-            warn_of_blanks(len(blanks) * warns, 4)
+            labels = self._model(matrix, threads).assign(matrix, threads, distances, first_row)
+        self._place_blanks(matrix, threads, labels, distances, warns)
         return labels
 
     def nearest(
-        self, matrix: Values, threads: int, first_row: int = 0, warns: bool = True
+        self,
+        matrix: Values,
+        threads: int,
+        first_row: int = 0,
+        warns: bool = True,
+        top: int | None = None,
     ) -> tuple[Labels, Floats]:
-        distances = np.empty(len(matrix))
-        return self.labels(matrix, threads, distances, first_row, warns), distances
+        """With `top`, that many for each row."""
+        if top is None:
+            distances = np.empty(len(matrix))
+            return self.labels(matrix, threads, distances, first_row, warns), distances
+        if isinstance(matrix, SparseView):
+            rows = _core.Sparse(matrix, self._cosine, threads)
+            matrix, found = rows.view, rows.top(self._indexed, top)
+        else:
+            found = self._model(matrix, threads).top(matrix, top, threads, first_row)
+        self._place_blanks(matrix, threads, *found, warns)
+        return found
+
+    def _model(self, matrix: Values, threads: int) -> _core.Model:
+        if (kind := matrix.dtype) not in self._models:
+            self._models[kind] = _core.Model(self._values, matrix, self._cosine, threads)
+        return self._models[kind]
+
+    def _place_blanks(
+        self, matrix: Values, threads: int, labels: Labels, distances: Floats | None, warns: bool
+    ) -> None:
+        if self._cosine and len(blanks := _blanks(matrix, threads)):
+            labels[blanks] = np.arange(labels.size // len(labels))
+            if distances is not None:
+                distances[blanks] = 2
+            warn_of_blanks(len(blanks) * warns, 6)
 
     def transform(self, matrix: Values, threads: int) -> NDArray[Any]:
         cosine = self._cosine

@@ -144,6 +144,11 @@ cdef extern from "fastkm.h" nogil:
                               fk_model **)
     void fk_model_destroy(fk_model *)
     fk_status fk_model_assign(const fk_model *, const fk_matrix *, fk_team *, int32_t *, double *)
+    ctypedef struct fk_top:
+        int64_t count
+        int32_t *labels
+        double *distances
+    fk_status fk_model_top(const fk_model *, const fk_matrix *, const fk_top *, fk_team *)
     fk_status fk_inertia(const fk_matrix *, const double *, const double *, const int32_t *,
                          fk_team *, double *, double *)
     fk_status fk_deciding_distances(const fk_matrix *, const double *, const int32_t *, double *)
@@ -174,6 +179,7 @@ cdef extern from "fastkm.h" nogil:
     int64_t fk_points_list(const fk_points *, int64_t *, int32_t *, double *)
     fk_status fk_sparse_assign(const fk_sparse *, const fk_points *, bool, fk_team *, int32_t *,
                                double *)
+    fk_status fk_sparse_top(const fk_sparse *, const fk_points *, const fk_top *, fk_team *)
     fk_status fk_sparse_means_of(fk_sparse *, const fk_sum_format *, const double *, const int32_t *,
                                  const fk_points *, fk_team *, fk_points **, double *, fk_update *)
     fk_status fk_sparse_transform(const fk_sparse *, const int64_t *, int64_t, const fk_points *,

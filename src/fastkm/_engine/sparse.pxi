@@ -72,6 +72,15 @@ cdef class Sparse:
         self.assign(points, True, labels, distances)
         return labels
 
+    def top(self, Points points, int64_t count):
+        labels, distances = empty((self.n, count), int32), empty((self.n, count))
+        cdef fk_top top = fk_top(count, ints(labels, 0), doubles(distances, 0))
+        cdef fk_team team = team_of(self.threads)
+        with nogil:
+            status = fk_sparse_top(self.rows, points.points, &top, &team)
+        check(status)
+        return labels, distances
+
     def distances(self, Points points, labels):
         distances = empty(self.n)
         self.assign(points, False, labels, distances)

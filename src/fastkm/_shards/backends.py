@@ -21,7 +21,13 @@ class Backend(Protocol):
     ) -> Rows: ...
 
     def assign(
-        self, X: Any, centers: Floats, cosine: bool, n_threads: int | None, scaling: Scaling | None
+        self,
+        X: Any,
+        centers: Floats,
+        cosine: bool,
+        n_threads: int | None,
+        scaling: Scaling | None,
+        top: int | None = None,
     ) -> tuple[Any, Any]:
         """Labels and squared distances, as the kind of array that X is."""
 

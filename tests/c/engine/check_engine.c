@@ -45,8 +45,18 @@ static void check_fixed_centers(const problem *p, fk_method method, const double
         CHECK(is_double ? is_close(((double *)distances)[i], exact, 1e-9)
                         : is_close(((float *)distances)[i], exact, 1e-4));
     }
+    const fk_top top = {(p->k + 1) / 2, array(p->n * p->k, 4), array(p->n * p->k, 8)};
+    CHECK(fk_model_top(model, &p->matrix, &top, &team) == FK_OK);
+    for (int64_t i = 0; i < p->n * top.count; i++) {
+        const double *x = p->values + i / top.count * p->d;
+        int64_t nearer = 0;
+        for (int64_t j = 0; j < p->k; j++)
+            nearer += squared(x, centers + j * p->d, p->d) < top.distances[i] * (1 - 1e-12);
+        CHECK(nearer <= i % top.count);
+        CHECK(is_close(top.distances[i], squared(x, centers + top.labels[i] * p->d, p->d), 1e-12));
+    }
     fk_model_destroy(model);
-    free(labels), free(distances);
+    free(labels), free(distances), free(top.labels), free(top.distances);
 }
 
 static void check_lloyd(const problem *p, fk_method method, int64_t groups, int64_t memory) {

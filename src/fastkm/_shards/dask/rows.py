@@ -183,11 +183,16 @@ class DaskRun:
 
 
 def _assign_block(
-    values: Any, centers: Floats, cosine: bool, threads: int, block_info: Any = None
+    values: Any,
+    centers: Floats,
+    cosine: bool,
+    threads: int,
+    top: int | None,
+    block_info: Any = None,
 ) -> Floats:
     first_row = block_info[0]["array-location"][0][0]
     return np.column_stack(
-        _engine.Centers(centers, cosine).nearest(as_matrix(values), threads, first_row, False)
+        _engine.Centers(centers, cosine).nearest(as_matrix(values), threads, first_row, False, top)
     )
 
 
@@ -195,10 +200,18 @@ class DaskBackend:
     prepare = DaskRows
 
     def assign(
-        self, X: Any, centers: Floats, cosine: bool, n_threads: int | None, scaling: Scaling | None
+        self,
+        X: Any,
+        centers: Floats,
+        cosine: bool,
+        n_threads: int | None,
+        scaling: Scaling | None,
+        top: int | None = None,
     ) -> tuple[Any, Any]:
         rows, threads = _in_whole_rows(X), thread_count(n_threads or 1)
         array: Any = scaling.apply(rows) if scaling else rows
-        layout = {"chunks": (array.chunks[0], (2,)), "meta": np.empty((0, 0)), "dtype": np.float64}
-        both = array.map_blocks(_assign_block, delayed(centers), cosine, threads, **layout)
-        return both[:, 0].astype(np.int32), both[:, 1]
+        chunks = array.chunks[0], (2 * (top or 1),)
+        layout = {"chunks": chunks, "meta": np.empty((0, 0)), "dtype": np.float64}
+        both = array.map_blocks(_assign_block, delayed(centers), cosine, threads, top, **layout)
+        labels, distances = (both[:, :top], both[:, top:]) if top else (both[:, 0], both[:, 1])
+        return labels.astype(np.int32), distances

@@ -208,8 +208,16 @@ class GpuBackend:
         return GpuRows(data, weights, cosine, thread_count(n_threads), memory_limit, from_host)
 
     def assign(
-        self, X: Any, centers: Floats, cosine: bool, n_threads: int | None, scaling: Scaling | None
+        self,
+        X: Any,
+        centers: Floats,
+        cosine: bool,
+        n_threads: int | None,
+        scaling: Scaling | None,
+        top: int | None = None,
     ) -> tuple[Any, Any]:
+        if top is not None:
+            raise ValueError("top runs on the CPU only; move X there, and leave out device")
         data, from_host = self._tensor(X)
         with _on(data.device):
             if scaling:
