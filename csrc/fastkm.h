@@ -225,6 +225,18 @@ fk_status fk_auto_start(fk_rows *rows, fk_start *start, fk_team *team);
 fk_status fk_breathe(fk_rows *rows, int64_t k, int64_t breaths, uint64_t seed, fk_team *team,
                      double *centers);
 
+typedef struct {
+    int64_t k;
+    double *centers;
+    int32_t *labels;        // from the last mini-batches, so not always the nearest
+    double *costs;          // each row's part of the inertia
+    double *gains, *losses; // of splitting each cluster, and of merging it with its neighbour
+} fk_layout;
+
+// Another: splits and merges lead from the layout's first `have` centres, or none, to its k.
+fk_status fk_rearrange(fk_rows *rows, int64_t have, uint64_t seed, fk_team *team,
+                       fk_layout *layout);
+
 // Rows' clusters, and the centre and mass of each cluster's rows.
 typedef struct {
     int64_t k;

@@ -85,14 +85,18 @@ static fk_status cool(const fk_starter *s, fk_survey *found, int first, int end,
     return FK_OK;
 }
 
+static void label_shaken(const fk_starter *s, const fk_survey *found, int32_t *labels) {
+    for (int64_t i = 0; i < s->n; i++)
+        labels[found->indices[i]] = found->labels[i];
+}
+
 // The last pass has labelled every row, so Hartigan's moves need no search to begin from.
 static fk_status settle_shaken(const fk_starter *s, const fk_survey *found, fk_partition partition,
                                double tolerance) {
     FK_SCOPED fk_arena arena = {0};
     partition.labels = fk_allocate(&arena, s->n, sizeof(int32_t));
     FK_TRY(fk_status_of(&arena));
-    for (int64_t i = 0; i < s->n; i++)
-        partition.labels[found->indices[i]] = found->labels[i];
+    label_shaken(s, found, partition.labels);
     FK_TRY(fk_nudge_centers(s->rows, (fk_span){NULL, 0, s->n}, 0, &partition, s->team));
     return fk_transfer_rows(s->rows, &partition, tolerance, s->team, &(double){0});
 }
@@ -184,9 +188,31 @@ static fk_status search_flat(const fk_starter *s, const fk_start *start) {
 fk_status fk_auto_start(fk_rows *rows, fk_start *start, fk_team *team) {
     uint64_t random = start->seed;
     const fk_starter s = fk_starter_on(rows, team, &random);
+    assert(start->all_rows >= s.n);
     start->least_gain = INFINITY;
     if (start->k > 1)
         return s.n <= fk_min(FLAT_ROWS, s.d / 4) ? search_flat(&s, start) : search(s, start);
     fk_take_row(rows, 0, start->centers);
+    return FK_OK;
+}
+
+fk_status fk_rearrange(fk_rows *rows, int64_t have, uint64_t seed, fk_team *team,
+                       fk_layout *layout) {
+    const fk_starter s = fk_starter_on(rows, team, &seed);
+    const int64_t k = layout->k;
+    FK_SCOPED fk_arena arena = {0};
+    fk_survey found = fk_allocate_survey(&arena, &s, fk_max(have, k));
+    FK_TRY(fk_status_of(&arena));
+    if (!have)
+        fk_take_row(rows, 0, layout->centers);
+    FK_TRY(fk_reshape(&s, layout->centers, fk_max(have, 1), k, have ? s.n : HAND_ROWS, &found));
+    FK_TRY(fk_shake(&s, layout->centers, k, s.n, 1, found.noise, found.indices, found.labels));
+    label_shaken(&s, &found, layout->labels);
+    fk_copy(found.centers, layout->centers, k * s.d);
+    FK_TRY(fk_take_survey(&s, &found, k, s.n));
+    fk_copy(layout->gains, found.splits.gains, k);
+    fk_copy(layout->losses, found.losses, k);
+    for (int64_t i = 0; i < s.n; i++)
+        layout->costs[found.indices[i]] = found.costs[i];
     return FK_OK;
 }

@@ -103,7 +103,8 @@ typedef struct {
     int64_t *indices;
     int32_t *labels;
     double *costs;      // each row's part of the inertia
-    double *merges;     // the costs of merging neighbours, in rising order
+    double *losses;     // each centre's, by merging; infinite for one of a mutual pair
+    double *merges;     // the finite ones, in rising order
     int64_t neighbours; // their number
     double inertia;
     double median_gain; // what splitting mere noise earns, where most clusters are whole

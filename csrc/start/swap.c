@@ -18,6 +18,7 @@ fk_survey fk_allocate_survey(fk_arena *arena, const fk_starter *s, int64_t most_
                        .indices = fk_allocate(arena, s->n, sizeof(int64_t)),
                        .labels = fk_allocate(arena, s->n, sizeof(int32_t)),
                        .costs = fk_allocate(arena, s->n, sizeof(double)),
+                       .losses = fk_allocate(arena, most_centers, sizeof(double)),
                        .merges = fk_allocate(arena, most_centers, sizeof(double))};
     found.splits = (fk_splits){.span.list = found.indices,
                                .labels = found.labels,
@@ -43,17 +44,16 @@ fk_status fk_take_survey(const fk_starter *s, fk_survey *found, int64_t k, int64
 
     FK_SCOPED fk_arena arena = {0};
     double *masses = fk_allocate(&arena, k, sizeof *masses);
-    double *costs = fk_allocate(&arena, k, sizeof *costs);
     int64_t *order = fk_allocate(&arena, k, sizeof *order);
     FK_TRY(fk_status_of(&arena));
     fk_highest(splits->gains, k, k / 2 + 1, order);
     found->median_gain = splits->gains[order[k / 2]];
     for (int64_t j = 0; j < k; j++)
         masses[j] = splits->masses[2 * j] + splits->masses[2 * j + 1];
-    FK_TRY(fk_merge_costs(found->centers, masses, k, s->d, s->team, costs));
-    fk_highest(costs, k, k, order);
-    for (found->neighbours = 0; k-- > 0 && costs[order[k]] < INFINITY;)
-        found->merges[found->neighbours++] = costs[order[k]];
+    FK_TRY(fk_merge_costs(found->centers, masses, k, s->d, s->team, found->losses));
+    fk_highest(found->losses, k, k, order);
+    for (found->neighbours = 0; k-- > 0 && found->losses[order[k]] < INFINITY;)
+        found->merges[found->neighbours++] = found->losses[order[k]];
     return FK_OK;
 }
 

@@ -100,8 +100,9 @@ def fit(
         SciPy's sparse rows stay sparse. A Dask array runs on its workers and a CUDA array on its
         device; the labels stay there.
     k : int
-    init : "auto", "k-means++", "random", "first", or an array of shape (k, d)
-        Where Lloyd starts. "random" draws distinct rows; "first" takes the first k.
+    init : "auto", "tree", "k-means++", "random", "first", or an array of shape (k, d)
+        Where Lloyd starts. "tree" is the quick way to thousands of centres.
+        "random" draws distinct rows; "first" takes the first k.
     n_init : int
         Starts to try; the lowest inertia wins. A fixed start runs once.
     max_iter : int
@@ -120,7 +121,7 @@ def fit(
     n_threads : int, optional
         By default, what OpenMP and the container's CPU quota allow. It never changes the result.
     progress : bool
-        Count the steps on standard error.
+        Show the steps on standard error and, with thousands of centres, the start's work.
     memory_limit : int, optional
         Bytes for prepared rows, a copy of columns, and bounds. It never changes the result.
     device : "cuda" or "cuda:N", optional
@@ -213,7 +214,7 @@ def fit_prepared(
 
     with progress_bar(progress, "fit") as advance:
         # A loop's variable would keep one start's run, and its bounds, while the next is made.
-        centers, *rest = min(map(finish, starts(rows, k, init, seeds)), key=itemgetter(2))
+        centers, *rest = min(map(finish, starts(rows, k, init, seeds, progress)), key=itemgetter(2))
     return fresh_clustering(
         dense(centers, rows.threads), *rest, "cosine" if rows.cosine else "euclidean"
     )

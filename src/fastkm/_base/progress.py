@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+Advance = Callable[[float], object]
+
 
 @contextmanager
-def progress_bar(
-    shown: bool, task: str, total: float | None = None
-) -> Iterator[Callable[[float], object]]:
+def progress_bar(shown: bool, task: str, total: float | None = None) -> Iterator[Advance]:
     """Yields a function that advances the bar. Without a total it counts steps."""
     if not shown:
         yield lambda amount: None

@@ -63,6 +63,10 @@ class Prepared:
         self, k: int, all_rows: int, seed: int, threads: int
     ) -> tuple[Floats, float]: ...
     def breathe(self, centers: Floats, breaths: int, seed: int, threads: int) -> Floats: ...
+    def rearrange(
+        self, given: Floats, k: int, seed: int, threads: int
+    ) -> tuple[Floats, Labels, Floats, Floats, Floats]:
+        """The fields of an `fk_layout`, from any number of centres."""
     def hartigan(
         self, centers: Floats, tolerance: float, threads: int
     ) -> tuple[Floats, Labels, Floats, float]:

@@ -299,6 +299,18 @@ cdef class Prepared:
         check(status)
         return better
 
+    def rearrange(self, given, int64_t k, uint64_t seed, int threads):
+        cdef int64_t have = len(given)
+        centers, labels = empty((max(have, k), self.matrix.d)), empty(self.matrix.n, int32)
+        centers[:have], costs, gains, losses = given, empty(self.matrix.n), empty(k), empty(k)
+        cdef fk_layout layout = fk_layout(k, doubles(centers, 0), ints(labels, 0),
+                                          doubles(costs, 0), doubles(gains, 0), doubles(losses, 0))
+        cdef fk_team team = team_of(threads)
+        with nogil:
+            status = fk_rearrange(self.rows, have, seed, &team, &layout)
+        check(status)
+        return centers[:k], labels, costs, gains, losses
+
     def hartigan(self, centers, double tolerance, int threads):
         cdef int64_t k = len(centers)
         means, labels, masses = centers.copy(), empty(self.matrix.n, int32), empty(k)

@@ -53,6 +53,13 @@ cdef extern from "fastkm.h" nogil:
         uint64_t seed
         double *centers
         double least_gain
+    ctypedef struct fk_layout:
+        int64_t k
+        double *centers
+        int32_t *labels
+        double *costs
+        double *gains
+        double *losses
     ctypedef struct fk_stopping_rule:
         bool by_shift
         double tol, scale
@@ -128,6 +135,7 @@ cdef extern from "fastkm.h" nogil:
 
     const int FK_START_STEPS
     fk_status fk_auto_start(fk_rows *, fk_start *, fk_team *)
+    fk_status fk_rearrange(fk_rows *, int64_t, uint64_t, fk_team *, fk_layout *)
     fk_status fk_breathe(fk_rows *, int64_t, int64_t, uint64_t, fk_team *, double *)
     fk_status fk_hartigan(fk_rows *, const fk_partition *, double, fk_team *, double *)
 

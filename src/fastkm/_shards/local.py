@@ -101,6 +101,9 @@ class LocalRows(DenseRows):
     def seed(self, count: int, seed: int, closest: Floats | None) -> Indices:
         return self.prepared.seed(count, seed, closest, self.threads)
 
+    def spread(self) -> _engine.Prepared:
+        return self.prepared
+
     def auto_start(self, k: int, all_rows: int, seed: int) -> tuple[Floats, float]:
         return self.prepared.auto_start(k, all_rows, seed, self.threads)
 

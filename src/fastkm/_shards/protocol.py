@@ -12,7 +12,7 @@ import numpy as np
 
 from .._base.sparse import stacked
 from .._base.types import Floats, Indices, Labels, Points
-from .._engine import Means, Steps, Totals
+from .._engine import Means, Prepared, Steps, Totals
 
 
 class FarRows(NamedTuple):
@@ -150,6 +150,9 @@ class NearRows(Rows, Protocol):
 
     def seed(self, count: int, seed: int, closest: Floats | None) -> Indices:
         """Rows by greedy k-means++, beside any centres to which `closest` has the distances."""
+
+    def spread(self) -> Prepared:
+        """The rows as the engine's start reads them, with all their columns."""
 
     def auto_start(self, k: int, all_rows: int, seed: int) -> tuple[Points, float]:
         """Centres, and the least gain for which Lloyd should carry them on."""

@@ -16,6 +16,7 @@ from .simple import plusplus
 # A mean of m rows is off by 1/m of their inertia. Some tens of thousands tell good layouts apart.
 _LEAST_ROWS, _ROWS_PER_CENTER = 40_000, 2000
 _MOST_VALUES = 2**26
+_ROUGH_CENTERS = 1024  # are enough to tell which rows are far
 
 
 def _sample_size(d: int, k: int) -> int:
@@ -35,8 +36,9 @@ def working_rows(rows: Rows, k: int, seed: int) -> NearRows:
     if not is_sampled(rows.n, rows.row_values, k):
         return _whole(rows)
     size, rng = _sample_size(rows.row_values, k), np.random.default_rng(seed)
-    few = sample(rows, max(2048, 8 * k), rng)
-    run = few.start(plusplus(few, k, seed))
+    rough = min(k, _ROUGH_CENTERS)
+    few = sample(rows, max(2048, 8 * rough), rng)
+    run = few.start(plusplus(few, rough, seed))
     weight = few.n if few.weights is None else few.weights.sum()
     return sample(rows, size, rng, run.centers, run.inertia() / weight)
 

@@ -98,7 +98,9 @@ def input_options(command: Command) -> Command:
 def fit_options(command: Command) -> Command:
     return together(
         command,
-        click.option("--init", default="auto", help="auto, k-means++, random, first, or a file."),
+        click.option(
+            "--init", default="auto", help="auto, tree, k-means++, random, first, or a file."
+        ),
         click.option("--n-init", type=COUNT, default=1, show_default=True, help="Starts to try."),
         click.option(
             "--empty", type=click.Choice(["relocate", "drop", "keep"]), default="relocate"

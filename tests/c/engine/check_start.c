@@ -72,10 +72,24 @@ static void check_moves(const problem *p, const fk_starter *s, const double *cen
     free(clusters.labels), free(clusters.centers), free(clusters.masses);
 }
 
+// From none to k centres, and from those to half as many.
+static void check_rearranging(const problem *p, fk_rows *rows) {
+    fk_layout layout = {p->k,           array(p->k * p->d, 8), array(p->n, 4),
+                        array(p->n, 8), array(p->k, 8),        array(p->k, 8)};
+    for (int64_t have = 0; have <= p->k; have += p->k, layout.k = (p->k + 1) / 2) {
+        CHECK(fk_rearrange(rows, have, 3, &team, &layout) == FK_OK);
+        CHECK(is_close(fk_weighted_sum(layout.costs, NULL, p->n) + 1,
+                       inertia_of(p, layout.labels, layout.centers) + 1, 1e-9));
+    }
+    free(layout.centers), free(layout.labels), free(layout.costs), free(layout.gains),
+        free(layout.losses);
+}
+
 void check_start(const problem *p, fk_rows *rows, const double *centers) {
     FK_SCOPED fk_arena arena = {0};
     fk_starter s = fk_starter_on(rows, &team, &random_state);
     check_moves(p, &s, centers, 1e-9);
+    check_rearranging(p, rows);
     CHECK(fk_make_draft(&s, p->k, &arena) == FK_OK);
     CHECK((s.draft != NULL) == fk_prefers_draft(rows, p->k));
     if (s.draft)

@@ -84,11 +84,13 @@ class SparseRows(ArrayRows):
             squared_distances, self.weights_of(np.arange(self.n)), count, seed, closest
         )
 
+    def spread(self) -> _engine.Prepared:
+        room = 8 * len(self.matrix.data)
+        return _engine.Prepared(self.matrix, self.weights, self.cosine, room, self.threads)
+
     def auto_start(self, k: int, all_rows: int, seed: int) -> tuple[Points, float]:
         if self._is_narrow:
-            room = 8 * len(self.matrix.data)
-            spread = _engine.Prepared(self.matrix, self.weights, self.cosine, room, self.threads)
-            return spread.auto_start(k, all_rows, seed, self.threads)
+            return self.spread().auto_start(k, all_rows, seed, self.threads)
         if (labels := start.breathe(self.prepared, self.weights, k, seed)) is None:
             return self.take(self.seed(k, seed, None)), math.inf
         return self.means_of(labels, k), math.inf
