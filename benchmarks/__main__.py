@@ -21,6 +21,8 @@ SUITES = [
     "everyday",
     "many",
     "text",
+    "index",
+    "recall",
     "layouts",
     "busy",
     "sipu",

@@ -26,6 +26,7 @@ MNIST_MD5 = {
 }
 GCIDE = Path("/usr/share/dictd/gcide.dict.dz")
 TOKEN_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+TOKEN_TENSOR = "embeddings.word_embeddings.weight"
 
 
 def cache_folder() -> Path:
@@ -72,12 +73,12 @@ def _principal_components(name: str, count: int) -> Array:
     return np.asarray(centred @ axes[:, :count], np.float32)
 
 
-def _embeddings(model: str, tensor: str) -> Array:
+def _embeddings(model: str, tensor: str, count: int = 100_000) -> Array:
     from huggingface_hub import hf_hub_download
     from safetensors import safe_open
 
     with safe_open(hf_hub_download(model, "model.safetensors"), "numpy") as weights:
-        return np.array(weights.get_tensor(tensor)[:100_000])
+        return np.array(weights.get_tensor(tensor)[:count])
 
 
 def _pixels(photo: str) -> Array:
@@ -98,6 +99,13 @@ def _patches() -> Array:
     return rng.permutation(np.concatenate(found, dtype=np.float32).reshape(-1, 784))
 
 
+def windows(digits: Array, count: int) -> Array:
+    """Random 8 x 16 windows of the digits, from rows 4 to 16 and columns 4 to 8."""
+    every = np.lib.stride_tricks.sliding_window_view(digits.reshape(-1, 28, 28), (8, 16), (1, 2))
+    places = np.random.default_rng(0).integers([0, 4, 4], [len(digits), 17, 9], (count, 3))
+    return np.asarray(every[tuple(places.T)].reshape(-1, 128))
+
+
 def _geo() -> Array:
     rng = np.random.default_rng(0)
     centers = rng.uniform(-100, 100, (100, 2))
@@ -109,7 +117,8 @@ BUILDERS: dict[str, Callable[[], Array]] = {
     "mnist-uint8": mnist_bytes,
     "pca50": lambda: _principal_components("mnist", 50),
     "pca16": lambda: _principal_components("mnist", 16),
-    "tokens": lambda: _embeddings(TOKEN_MODEL, "embeddings.word_embeddings.weight"),
+    "tokens": lambda: _embeddings(TOKEN_MODEL, TOKEN_TENSOR),
+    "all-tokens": lambda: _embeddings(TOKEN_MODEL, TOKEN_TENSOR, 250_000),
     "pixels": lambda: _pixels("retina"),
     "patches": _patches,
     "gpt2": lambda: _embeddings("distilbert/distilgpt2", "transformer.wte.weight"),
@@ -117,6 +126,7 @@ BUILDERS: dict[str, Callable[[], Array]] = {
     "patches-16": lambda: _principal_components("patches", 16),
     "hubble": lambda: _pixels("hubble_deep_field"),
     "gpt2-2": lambda: np.asarray(_principal_components("gpt2", 2), np.float64),
+    "windows": lambda: windows(load("mnist"), 10**6),
     "geo": _geo,
 }
 

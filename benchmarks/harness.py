@@ -28,7 +28,7 @@ class Case:
     name: str
     load: Callable[[], Any]
     contenders: Mapping[str, Callable[[Any, int], Any]]
-    score: Callable[[Any, Any], float] | None = None
+    score: Callable[[Any, Any], float | list[float]] | None = None
     runs: int = 3
     seeded: bool = False  # each run has its own seed, and their mean time counts, not the best
     shrink: Callable[[Any], Any] = lambda data: data  # makes the warm-up's data, if calls are slow
@@ -75,7 +75,8 @@ def measure(case: Case, contender: str) -> Timing:
         if case.score and (case.seeded or run == 0):
             results.append(result)
         del result  # freed off the clock
-    scores = [case.score(data, result) for result in results] if case.score else []
+    rated = [case.score(data, result) for result in results] if case.score else []
+    scores = [score for each in rated for score in (each if isinstance(each, list) else [each])]
     return Timing(statistics.mean(times) if case.seeded else min(times), scores, extra_bytes)
 
 
@@ -92,7 +93,7 @@ def _environment(contender: str, isa: str) -> dict[str, str]:
     environment = {k: v for k, v in os.environ.items() if not k.startswith("OPENBLAS_")}
     if os.environ.get("FASTKM_ISA") == "avx2":
         environment |= {"OPENBLAS_CORETYPE": "Haswell", "FAISS_OPT_LEVEL": "avx2"}
-    elif isa == "avx512" and contender in ("faiss", "e-means", "SuperKMeans"):
+    elif isa == "avx512" and contender.startswith(("faiss", "e-means", "SuperKMeans")):
         environment["OPENBLAS_CORETYPE"] = "SkylakeX"  # their OpenBLAS predates recent CPUs
     return environment
 
