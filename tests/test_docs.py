@@ -41,6 +41,12 @@ def test_the_text_example(capsys):
     assert len(re.findall(r"\d+  (\w+ ){6}\w+\n +\w+\.\w+", capsys.readouterr().out)) == 20
 
 
+def test_the_index_example(capsys):
+    pytest.importorskip("faiss")
+    runpy.run_path(str(ROOT / "examples" / "faiss_index.py"))
+    assert float(re.search(r"recall at 10: (\S+)", capsys.readouterr().out)[1]) > 0.7
+
+
 def test_docstrings():
     names = [module.name for module in pkgutil.walk_packages(fastkm.__path__, "fastkm.")]
     modules = [importlib.import_module(name) for name in names if "gpu" not in name]
