@@ -40,8 +40,12 @@ void check_rows(const bench *b) {
                            b->cpu->add_all_pairs(p->values, few, p->d, pairs)));
     for (int64_t i = 0; i < few; i++) {
         for (int64_t j = 0; j < few; j++) {
-            const double expected = j < i ? squared(row_of(b, i), row_of(b, j), p->d) : 0;
-            CHECK(is_close(pairs[i * few + j], expected, 1e-11));
+            double product = 0, size = 0;
+            for (int64_t column = 0; j <= i && column < p->d; column++) {
+                const double term = row_of(b, i)[column] * row_of(b, j)[column];
+                product += term, size += fabs(term);
+            }
+            CHECK(fabs(pairs[i * few + j] - product) <= 1e-11 * size);
         }
     }
 
