@@ -147,7 +147,7 @@ static void sift_panel(sifter *s, fk_group slots, int64_t first, int64_t count) 
     for (int32_t slot = slots.first; slot < slots.end; slot += SURVIVOR_BATCH) {
         sift_sketches(c->book, slot, (int)fk_min(SURVIVOR_BATCH, slots.end - slot), rows, &mesh);
         for (int v = 0; v < PANEL_VECTORS && v * LANES < count; v++) {
-            const vuint place = (vuint)(holders[v] - slot);
+            const vuint place = (vuint)holders[v] - (uint32_t)slot; // spare lanes hold anything
             const vint others = mesh.survivors[v] & ~(vint)((vuint)(-(place < 32)) << place % 32);
             const uint32_t any = first_lanes(count - v * LANES) & ~mask_equal(others, (vint){0});
             const vint positions = load_vector(c->positions + first + v * LANES);
