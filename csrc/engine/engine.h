@@ -60,6 +60,18 @@ fk_windows fk_allocate_windows(fk_arena *arena, const fk_matrix *matrix, int64_t
 // The matrix, in which only these rows may be read.
 fk_matrix fk_look(const fk_windows *windows, fk_span span, int thread);
 
+// ---- workers.c ----
+
+// A thread's counts of work, and its scratch memory.
+typedef struct {
+    fk_tally tally;
+    _Alignas(64) char scratch[];
+} fk_worker;
+
+fk_scratch fk_allocate_workers(fk_arena *arena, int threads, int64_t scratch_bytes);
+// Adds up their tallies, and starts them again from zero.
+fk_tally fk_collect_tally(fk_scratch workers, int threads, fk_method filter);
+
 // ---- measure.c ----
 
 // Adds values times weights (or ones, for NULL) in an order that depends only on the count.

@@ -13,11 +13,6 @@
 #define BATCH_ROWS_PER_CENTER 8 // with fewer, encoding the centres again takes most of the time
 
 typedef struct {
-    fk_tally tally;
-    _Alignas(64) char scratch[];
-} worker;
-
-typedef struct {
     fk_arena arena;
     fk_rows *rows;
     const fk_matrix *matrix;
@@ -41,14 +36,13 @@ static fk_status renew_plan(transfers *job) {
         return status;
     const int64_t bytes = fk_cpu()->scratch_bytes(&plan->book, fk_min(job->matrix->n, TASK_ROWS)) +
                           4 * (FK_PANEL_ROWS + 1) * fk_round_up(plan->book.k, 4);
-    job->workers =
-        fk_allocate_scratch(&plan->arena, job->needs.threads, (int64_t)sizeof(worker) + bytes);
+    job->workers = fk_allocate_workers(&plan->arena, job->needs.threads, bytes);
     return plan->arena.failed ? FK_NO_MEMORY : FK_OK;
 }
 
 static void propose(void *context, int64_t task, int thread) {
     transfers *job = context;
-    worker *self = fk_scratch_of(job->workers, thread);
+    fk_worker *self = fk_scratch_of(job->workers, thread);
     const fk_span span = fk_subspan(job->batch, task * TASK_ROWS, TASK_ROWS);
     fk_proposal proposal = {.span = span,
                             .labels = job->partition->labels + span.first,
@@ -122,24 +116,15 @@ static double make_moves(const transfers *job) {
 
 static fk_status run_batch(transfers *job, double *gain) {
     const int64_t k = job->partition->k, count = job->batch.count;
-    fk_status status = renew_plan(job);
-    if (status != FK_OK)
-        return status;
+    FK_TRY(renew_plan(job));
     for (int64_t j = 0; j < k; j++) {
         // Past this, a weight too small for float32 could still matter.
         const double inverse = job->rows->weight_range.largest / job->partition->masses[j];
         job->inverse_masses[j] = inverse < 0x1p60 ? (float)inverse : NAN;
     }
     const int threads = job->needs.threads;
-    fk_tally tally = {0};
-    for (int thread = 0; thread < threads; thread++)
-        ((worker *)fk_scratch_of(job->workers, thread))->tally = tally;
-    status = fk_parallel(job->team, threads, fk_divide_up(count, TASK_ROWS), propose, job);
-    if (status != FK_OK)
-        return status;
-    for (int thread = 0; thread < threads; thread++)
-        fk_add_tally(&tally, &((worker *)fk_scratch_of(job->workers, thread))->tally);
-    fk_count_tally(&tally, job->plan.watch.filter);
+    FK_TRY(fk_parallel(job->team, threads, fk_divide_up(count, TASK_ROWS), propose, job));
+    const fk_tally tally = fk_collect_tally(job->workers, threads, job->plan.watch.filter);
     job->plan.is_spent = fk_gives_up(&job->plan.watch, &tally);
     *gain += make_moves(job);
     return FK_OK;

@@ -4,11 +4,6 @@
 #define CONTEST_BYTES (256 << 10) // of one task's rows
 
 typedef struct {
-    fk_tally tally;
-    _Alignas(64) char scratch[];
-} worker;
-
-typedef struct {
     const fk_source *source;
     const fk_codebook *book;
     const fk_top *top;
@@ -18,7 +13,7 @@ typedef struct {
 
 static void rank_chunk(void *context, int64_t chunk, int thread) {
     const ranking *job = context;
-    worker *self = fk_scratch_of(job->workers, thread);
+    fk_worker *self = fk_scratch_of(job->workers, thread);
     fk_source source = *job->source;
     const fk_span span =
         fk_subspan(fk_all_rows(&source.matrix), chunk * job->windows.rows, job->windows.rows);
@@ -37,14 +32,8 @@ fk_status fk_top_pass(const fk_source *source, const fk_codebook *book, const fk
     ranking job = {
         source, book, top, fk_allocate_windows(&arena, &source->matrix, rows, threads), {0}};
     const int64_t bytes = fk_cpu()->scratch_bytes(book, rows) + fk_min(rows, n) * row_bytes;
-    job.workers = fk_allocate_scratch(&arena, threads, (int64_t)sizeof(worker) + bytes);
+    job.workers = fk_allocate_workers(&arena, threads, bytes);
     FK_TRY(fk_status_of(&arena));
-    fk_tally tally = {0};
-    for (int thread = 0; thread < threads; thread++)
-        ((worker *)fk_scratch_of(job.workers, thread))->tally = tally;
     FK_TRY(fk_parallel(team, threads, fk_divide_up(n, job.windows.rows), rank_chunk, &job));
-    for (int thread = 0; thread < threads; thread++)
-        fk_add_tally(&tally, &((worker *)fk_scratch_of(job.workers, thread))->tally);
-    fk_count_tally(&tally, book->filter);
-    return tally.bad_value ? FK_BAD_VALUE : FK_OK;
+    return fk_collect_tally(job.workers, threads, book->filter).bad_value ? FK_BAD_VALUE : FK_OK;
 }
