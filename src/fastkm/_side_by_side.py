@@ -16,8 +16,7 @@ from ._base.sparse import is_sparse
 from ._base.table_view import Values
 from ._base.types import EmptyRule, Floats, Metric
 from ._clustering import Clustering, fresh_clustering
-from ._starts.neighbours import MANY_CENTERS
-from ._starts.sample import is_sampled
+from ._starts.auto import is_all_in_engine
 
 _SMALL_VALUES = 1 << 17  # up to here, a fit gains little from threads of its own
 _MOST_LABELS = 1 << 24  # of one problem's starts, which are all kept until the best is known
@@ -61,7 +60,7 @@ def fit_side_by_side(
     @cache
     def suits(n: int, d: int, k: int) -> bool:
         is_small = n * d <= most and n * settings.n_init <= _MOST_LABELS
-        return is_small and (plusplus or (k <= MANY_CENTERS and not is_sampled(n, d, k)))
+        return is_small and (plusplus or is_all_in_engine(n, d, k))
 
     taken = [not is_sparse(p.matrix) and suits(*p.matrix.shape, p.k) for p in problems]
     tasks = [

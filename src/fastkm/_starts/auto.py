@@ -12,7 +12,7 @@ from .._engine import START_STEPS
 from .._shards.protocol import NearRows, Rows, Run
 from .._solvers.lloyd import StoppingRule, lloyd
 from .neighbours import MANY_CENTERS, least_rounds, refine
-from .sample import working_rows
+from .sample import is_sampled, working_rows
 from .tree import MOST_BRANCHES, grow_tree
 
 
@@ -25,6 +25,11 @@ def _from_tree(rows: NearRows, k: int, rounds: int, seed: int, progress: bool) -
     with progress_bar(progress, "start", k) as advance:
         tree = grow_tree(rows, k, seed, _is_wide(rows), advance)
     return refine(rows, tree, rounds, seed, progress)
+
+
+def is_all_in_engine(n: int, d: int, k: int) -> bool:
+    """Whether the default start of dense rows needs neither a sample nor the tree."""
+    return k <= MANY_CENTERS and not is_sampled(n, d, k)
 
 
 def auto_start(source: Rows, k: int, seed: int, progress: bool) -> Points | Run:
