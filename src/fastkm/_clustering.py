@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ._base.elements import as_numbers
 from ._base.frames import by_name, column_names
+from ._base.grouping import members_of
 from ._base.inputs import as_count, as_matrix, as_rows, is_cosine, naming_columns
 from ._base.sparse import is_sparse
 from ._base.table_view import Values
@@ -140,9 +141,8 @@ class Clustering:
         """
         k, count = len(self.centers), as_count(count, "count")
         labels, distances = nearest(self, X, n_threads)
-        grouped = np.argsort(labels.astype(np.min_scalar_type(k)), kind="stable")  # a radix sort
-        ends, found = np.cumsum(np.bincount(labels)), np.full((k, count), -1, np.int64)
-        for label, rows in enumerate(np.split(grouped, ends[:-1])):
+        found = np.full((k, count), -1, np.int64)
+        for label, rows in enumerate(members_of(labels, k)):
             if len(rows) > count:
                 own = distances[rows]
                 rows = rows[own <= np.partition(own, count - 1)[count - 1]]

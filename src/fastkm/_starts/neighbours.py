@@ -9,12 +9,13 @@ import math
 
 import numpy as np
 
+from .._base.grouping import members_of
 from .._base.progress import progress_bar
 from .._base.sparse import dense
 from .._base.types import Floats, Indices, Labels, Points
 from .._engine import Prepared
 from .._shards.protocol import NearRows
-from .parts import Layout, counted_rows, in_parts, members_of
+from .parts import Layout, in_parts, parts_by_label
 
 # On average. With fewer, copying the rows costs more than searching them.
 _NEIGHBOURS, _MOST_NEIGHBOURS = 512, 2048
@@ -36,10 +37,10 @@ def _neighbourhoods(layout: Layout, rows: NearRows, rng: np.random.Generator) ->
     drawn = centers[rng.choice(k, math.ceil(k / _NEIGHBOURS), replace=False)]
     points = Prepared(centers, None, False, 0, rows.threads)
     groups, count = points.hartigan(drawn, math.inf, rows.threads)[1], 0
-    for members in members_of(groups, len(drawn), np.arange(k)):
+    for members in members_of(groups, len(drawn)):
         for piece in np.array_split(members, 1 + len(members) // _MOST_NEIGHBOURS):
             groups[piece], count = count, count + 1
-    sizes = np.bincount(groups[layout.labels[counted_rows(rows)]], minlength=count)
+    sizes = np.bincount(groups[layout.labels], rows.weights, count)
     groups[sizes[groups] == 0] = sizes.argmax()
     return groups
 
@@ -72,10 +73,10 @@ def _take_round(
     rows: NearRows, layout: Layout, trades: bool, rng: np.random.Generator, progress: bool
 ) -> Layout:
     _bring_strays_home(rows, layout)
-    centers, counted = dense(layout.centers), counted_rows(rows)
+    centers = dense(layout.centers)
     groups, seed = _neighbourhoods(layout, rows, rng), rng.bit_generator.random_raw()
-    counts = _counts_after_trades(layout, groups)
-    owned = members_of(groups, len(counts), np.arange(len(centers)))
+    counts = _counts_after_trades(layout, groups) if trades else np.bincount(groups)
+    owned = members_of(groups, len(counts))
 
     def improve(group: int, part: NearRows) -> Layout:
         given, engine = centers[owned[group]], part.spread()
@@ -84,7 +85,7 @@ def _take_round(
             return Layout(*engine.rearrange(given, counts[group], seed, part.threads))
         return Layout.fixed(*engine.hartigan(given, _LEAST_GAIN, part.threads)[:2])
 
-    members = members_of(groups[layout.labels[counted]], len(counts), counted)
+    members = parts_by_label(rows, groups[layout.labels], len(counts))
     with progress_bar(progress, "trade" if trades else "settle", len(centers)) as advance:
         return in_parts(rows, members, improve)
 

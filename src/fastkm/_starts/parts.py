@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._base.grouping import members_of
 from .._base.sparse import stacked
 from .._base.types import Floats, Indices, Labels, Points
 from .._shards.protocol import NearRows
@@ -28,15 +29,12 @@ class Layout(NamedTuple):
         return cls(centers, labels, np.zeros(len(labels)), np.zeros(k), np.full(k, np.inf))
 
 
-def counted_rows(rows: NearRows) -> Indices:
-    return np.arange(rows.n) if rows.weights is None else np.flatnonzero(rows.weights)
-
-
-def members_of(labels: Labels, count: int, items: Indices) -> list[Indices]:
-    """The items that have each label, in order."""
-    keys = labels.astype(np.min_scalar_type(count))  # NumPy sorts short integers in linear time
-    ends = np.cumsum(np.bincount(labels, minlength=count))
-    return np.split(items[np.argsort(keys, kind="stable")], ends[:-1])
+def parts_by_label(rows: NearRows, labels: Labels, count: int) -> list[Indices]:
+    """The rows of positive weight that have each label."""
+    if rows.weights is None:
+        return members_of(labels, count)
+    counted = np.flatnonzero(rows.weights)
+    return members_of(labels[counted], count, counted)
 
 
 def in_parts(

@@ -10,7 +10,7 @@ from .._base.progress import Advance
 from .._base.sparse import dense
 from .._base.types import Floats, Indices
 from .._shards.protocol import NearRows
-from .parts import Layout, counted_rows, in_parts, members_of
+from .parts import Layout, in_parts, parts_by_label
 from .sample import working_rows
 
 # At each level. Every cut is a border that no centre can straddle, so levels should be few.
@@ -33,8 +33,8 @@ def grow_tree(rows: NearRows, k: int, seed: int, is_wide: bool, advance: Advance
         return _leaves(rows, k, seed, is_wide)
     branches = math.ceil(k ** (1 / levels))
     run = rows.start(_leaves(working_rows(rows, branches, seed), branches, seed, is_wide).centers)
-    labels, costs, counted = run.labels(), run.distances(), counted_rows(rows)
-    members = members_of(labels[counted], branches, counted)
+    labels, costs = run.labels(), run.distances()
+    members = parts_by_label(rows, labels, branches)
     weighted = costs if rows.weights is None else costs * rows.weights
     inertias = np.bincount(labels, weighted, branches).astype(np.float64)
     counts = _share_out(k, inertias, np.array([len(each) for each in members]))

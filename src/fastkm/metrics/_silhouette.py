@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _engine
+from .._base.grouping import order_by_label
 from .._base.inputs import as_count, as_generator, check_choice
 from .._base.progress import progress_bar
 from .._base.table_view import Values
@@ -84,7 +85,7 @@ def score_rows(
     n, coded = rows.n, encode(labels, rows=rows.n)
     require_clusters(coded, "the silhouette")
     codes = coded.codes.astype(np.int32)
-    order = np.argsort(codes.astype(np.min_scalar_type(len(coded.sizes))), kind="stable")
+    order = order_by_label(codes, len(coded.sizes))
     # Rows of one cluster share a block, whose frame then suits them all.
     listed = order if scored is None else scored[np.argsort(codes[scored], kind="stable")]
     with progress_bar(progress, "silhouette", 1.0001) as advance:
