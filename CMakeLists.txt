@@ -21,7 +21,8 @@ add_library(settings INTERFACE)
 target_include_directories(settings INTERFACE csrc)
 target_compile_options(settings INTERFACE ${flags})
 
-file(GLOB sources CONFIGURE_DEPENDS csrc/engine/*.c csrc/runtime/*.c csrc/sparse/*.c csrc/start/*.c)
+file(GLOB sources CONFIGURE_DEPENDS csrc/engine/*.c csrc/runtime/*.c csrc/solvers/*.c
+  csrc/sparse/*.c csrc/start/*.c)
 add_library(engine STATIC ${sources})
 target_include_directories(engine PUBLIC csrc)
 target_link_libraries(engine PRIVATE settings $<$<NOT:$<PLATFORM_ID:Windows>>:m>)
@@ -70,7 +71,7 @@ if(SKBUILD)
     OUTPUT _core.c
     COMMAND Python::Interpreter -m cython ${PROJECT_SOURCE_DIR}/src/fastkm/_engine/_core.pyx -o _core.c
     DEPENDS src/fastkm/_engine/_core.pyx src/fastkm/_engine/header.pxd
-      src/fastkm/_engine/fits.pxi src/fastkm/_engine/sparse.pxi)
+      src/fastkm/_engine/fits.pxi src/fastkm/_engine/solvers.pxi src/fastkm/_engine/sparse.pxi)
   if(SKBUILD_SABI_VERSION)
     set(abi USE_SABI ${SKBUILD_SABI_VERSION})
   endif()

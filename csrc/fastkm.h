@@ -445,6 +445,34 @@ fk_status fk_sparse_hartigan(fk_sparse *rows, const double *weights, fk_sparse_p
 // A uniform draw from [0, 1), as fk_seed makes them.
 double fk_draw(uint64_t *state);
 
+// ---- One column ----
+
+typedef struct {
+    int64_t count;
+    int64_t *edges; // room for n + 1; class j has the values from edges[j] to edges[j + 1]
+    double inertia;
+} fk_classes;
+
+// Cuts ascending values, of positive weights, for the least inertia plus `penalty` for each class.
+fk_status fk_cut_line(const double *values, const double *weights, int64_t n, double penalty,
+                      fk_team *team, fk_classes *classes);
+
+// ---- Size limits ----
+
+// Each row may join one of a few clusters, and some choice keeps the limits.
+typedef struct {
+    int64_t n, k, choices, fewest, most;
+    const int32_t *clusters; // n x choices, as are the costs
+    const double *costs;
+    // In: a guess. Out: with these added to the costs, each row has its cheapest choice. A cluster
+    // with a positive price has the most rows, and one with a negative price the fewest.
+    double *prices;
+    int32_t *labels; // out
+} fk_transport;
+
+// The cheapest such choice. FK_BAD_VALUE if there is none, or costs overflow.
+fk_status fk_keep_limits(const fk_transport *problem, fk_team *team);
+
 // ---- The silhouette ----
 
 // One row's distances so far. It starts as zeros, with an infinite `nearest`.

@@ -4,7 +4,7 @@
 
 #include "engine.h"
 
-fk_clusters fk_sort_by_label(fk_arena *arena, const fk_rows *rows, fk_span span,
+fk_clusters fk_sort_by_label(fk_arena *arena, const double *weights, fk_span span,
                              const int32_t *labels, int64_t k) {
     fk_clusters sorted;
     sorted.starts = fk_allocate_zeros(arena, k + 2, sizeof(int64_t));
@@ -14,11 +14,11 @@ fk_clusters fk_sort_by_label(fk_arena *arena, const fk_rows *rows, fk_span span,
         return sorted;
     int64_t *next = sorted.starts + 1;
     for (int64_t i = 0; i < span.count; i++)
-        next[labels[i] + 1] += !rows->weights || rows->weights[fk_row_at(span, i)] > 0;
+        next[labels[i] + 1] += !weights || weights[fk_row_at(span, i)] > 0;
     for (int64_t j = 1; j < k; j++)
         next[j] += next[j - 1];
     for (int64_t i = 0; i < span.count; i++) {
-        if (!rows->weights || rows->weights[fk_row_at(span, i)] > 0) {
+        if (!weights || weights[fk_row_at(span, i)] > 0) {
             sorted.members[next[labels[i]]] = fk_row_at(span, i);
             sorted.positions[next[labels[i]]++] = i;
         }
@@ -68,7 +68,7 @@ fk_status fk_nudge_centers(const fk_rows *rows, fk_span span, double prior,
     const int threads = fk_threads_for(team, fk_read_cost(span.count + 2 * k, d));
     FK_SCOPED fk_arena arena = {0};
     nudging job = {.rows = rows, .partition = partition, .prior = prior};
-    job.sorted = fk_sort_by_label(&arena, rows, span, partition->labels, k);
+    job.sorted = fk_sort_by_label(&arena, rows->weights, span, partition->labels, k);
     job.shares = fk_allocate(&arena, span.count, sizeof(double));
     job.scratch = fk_allocate_scratch(&arena, threads, 8 * (1 + FK_BUNCH) * fk_round_up(d, FK_PAD));
     FK_TRY(fk_status_of(&arena));
@@ -107,7 +107,7 @@ fk_status fk_bisect(const fk_rows *rows, const fk_splits *splits, fk_team *team)
     const int threads = fk_threads_for(team, 4 * fk_read_cost(splits->span.count, d));
     FK_SCOPED fk_arena arena = {0};
     bisection job = {.rows = rows, .splits = splits};
-    job.sorted = fk_sort_by_label(&arena, rows, splits->span, splits->labels, splits->k);
+    job.sorted = fk_sort_by_label(&arena, rows->weights, splits->span, splits->labels, splits->k);
     job.scratch = fk_allocate_scratch(&arena, threads, 8 * (3 + FK_BUNCH) * fk_round_up(d, FK_PAD));
     FK_TRY(fk_status_of(&arena));
     return fk_parallel(team, threads, splits->k, bisect_cluster, &job);

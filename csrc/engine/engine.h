@@ -218,7 +218,7 @@ typedef struct {
     int64_t *starts, *members, *positions;
 } fk_clusters;
 
-fk_clusters fk_sort_by_label(fk_arena *arena, const fk_rows *rows, fk_span span,
+fk_clusters fk_sort_by_label(fk_arena *arena, const double *weights, fk_span span,
                              const int32_t *labels, int64_t k);
 
 // The update half of fk_batcher_step.

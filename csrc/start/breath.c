@@ -141,7 +141,7 @@ static fk_status cut_clusters(const fk_starter *s, fk_span span, const fk_partit
     const int64_t seeds = each > MOST_SEEDS ? (int64_t)sqrt((double)each) : each;
     FK_SCOPED fk_arena arena = {0};
     const fk_clusters sorted =
-        fk_sort_by_label(&arena, s->rows, span, clusters->labels, clusters->k);
+        fk_sort_by_label(&arena, s->rows->weights, span, clusters->labels, clusters->k);
     double *own_costs = fk_allocate(&arena, span.count, sizeof *own_costs);
     int64_t *places = fk_allocate(&arena, seeds, sizeof *places);
     fk_partition parts = {0, fk_allocate(&arena, span.count, sizeof(int32_t)),

@@ -111,6 +111,14 @@ def fit_many(
 ) -> list[tuple[Floats, Labels, float, Indices, int, bool] | None]:
     """A task is rows, weights, k and a seed. None where `fit` would mend, warn or raise."""
 
+def cut_line(
+    values: Floats, weights: Floats, penalty: float, threads: int
+) -> tuple[Indices, float]:
+    """The edges and the inertia of an `fk_classes`."""
+
+def keep_limits(clusters: Labels, costs: Floats, fewest: int, most: int, prices: Floats) -> Labels:
+    """Changes the prices, as `fk_transport` says."""
+
 class Points:
     shape: tuple[int, int]
     def by_columns(self) -> tuple[Floats, Labels, Indices]:

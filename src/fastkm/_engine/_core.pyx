@@ -365,6 +365,7 @@ cdef class Steps:
 
 
 include "fits.pxi"
+include "solvers.pxi"
 include "sparse.pxi"
 
 

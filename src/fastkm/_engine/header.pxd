@@ -196,6 +196,20 @@ cdef extern from "fastkm.h" nogil:
                                  fk_team *)
     double fk_draw(uint64_t *)
 
+    ctypedef struct fk_classes:
+        int64_t count
+        int64_t *edges
+        double inertia
+    fk_status fk_cut_line(const double *, const double *, int64_t, double, fk_team *, fk_classes *)
+
+    ctypedef struct fk_transport:
+        int64_t n, k, choices, fewest, most
+        const int32_t *clusters
+        const double *costs
+        double *prices
+        int32_t *labels
+    fk_status fk_keep_limits(const fk_transport *, fk_team *)
+
     ctypedef struct fk_row_sums
     ctypedef struct fk_silhouette:
         const int64_t *order

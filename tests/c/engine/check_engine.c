@@ -144,6 +144,7 @@ int main(void) {
             free_problem(&p);
         }
     }
+    check_solvers();
     check_threads();
     return report();
 }

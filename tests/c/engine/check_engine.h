@@ -13,4 +13,5 @@ void check_start(const problem *p, fk_rows *rows, const double *centers);
 void check_whole_fits(const problem *p);
 void check_start_cases(void);
 void check_sparse(int64_t n, int64_t d, int64_t k, int variant);
+void check_solvers(void);
 void check_threads(void);

@@ -1,0 +1,61 @@
+// One column against a plain dynamic programme, and size limits against their own prices.
+#include "check_engine.h"
+
+static void check_line(int64_t n, double penalty) {
+    snprintf(current, sizeof current, "a line of %d, at a penalty of %g", (int)n, penalty);
+    double *values = array(n, 8), *weights = array(n, 8), *least = array(n + 1, 8);
+    for (int64_t i = 0; i < n; i++)
+        values[i] = (i ? values[i - 1] : 0) + pow(uniform(), 4), weights[i] = 1.5 + uniform();
+    least[0] = 0;
+    for (int64_t end = 1; end <= n; end++) {
+        double weight = 0, sum = 0, squares = 0;
+        least[end] = INFINITY;
+        for (int64_t i = end - 1; i >= 0; i--) {
+            const double x = values[i] - values[end - 1];
+            weight += weights[i], sum += weights[i] * x, squares += weights[i] * x * x;
+            least[end] = fmin(least[end], least[i] + penalty + squares - sum * sum / weight);
+        }
+    }
+    fk_classes found = {.edges = array(n + 1, 8)};
+    CHECK(fk_cut_line(values, weights, n, penalty, &team, &found) == FK_OK);
+    CHECK(is_close(found.inertia + penalty * (double)found.count, least[n], 1e-10));
+    CHECK(found.edges[0] == 0 && found.edges[found.count] == n);
+    free(values), free(weights), free(least), free(found.edges);
+}
+
+static void check_limits(int64_t n, int64_t k, int64_t slack) {
+    snprintf(current, sizeof current, "%d rows in %d limited clusters", (int)n, (int)k);
+    enum { CHOICES = 4 };
+    int32_t *clusters = array(n * CHOICES, 4), *labels = array(n, 4);
+    double *costs = array(n * CHOICES, 8), *prices = array(k, 8);
+    int64_t *sizes = array(k, 8);
+    for (int64_t j = 0; j < k; j++)
+        prices[j] = uniform() - 0.5, sizes[j] = 0;
+    for (int64_t at = 0; at < n * CHOICES; at++) { // the first choices keep the limits
+        const int64_t row = at / CHOICES;
+        clusters[at] = (int32_t)((at % CHOICES ? (int64_t)(uniform() * uniform() * 99) : row) % k);
+        costs[at] = (double)((row * 31 + clusters[at] * 17) % 23);
+    }
+    const fk_transport given = {n,        k,     CHOICES, n / k - slack, (n + k - 1) / k + slack,
+                                clusters, costs, prices,  labels};
+    CHECK(fk_keep_limits(&given, &team) == FK_OK);
+    for (int64_t at = 0; at < n * CHOICES; at++) {
+        const int64_t row = at / CHOICES, label = labels[row];
+        const double own = (double)((row * 31 + label * 17) % 23) + prices[label];
+        CHECK(own <= costs[at] + prices[clusters[at]] + 1e-9);
+        sizes[label] += at % CHOICES == 0;
+    }
+    for (int64_t j = 0; j < k; j++) {
+        CHECK(given.fewest <= sizes[j] && sizes[j] <= given.most);
+        CHECK(prices[j] == 0 || sizes[j] == (prices[j] > 0 ? given.most : given.fewest));
+    }
+    free(clusters), free(labels), free(costs), free(prices), free(sizes);
+}
+
+void check_solvers(void) {
+    for (double penalty = 1e-6; penalty < 1e10; penalty *= 100)
+        check_line(1, penalty), check_line(2, penalty), check_line(300, penalty);
+    check_line(5000, 3e7);
+    for (int64_t slack = 0; slack < 3; slack++)
+        check_limits(5, 1, slack), check_limits(100, 7, slack), check_limits(2000, 40, slack);
+}
