@@ -140,7 +140,7 @@ class Summary:
             "silhouette_rows": self.silhouette_rows,
             "nmi": self.nmi,
             "purity": self.purity,
-        }
+        } | ({"breaks": result.breaks.tolist()} if len(columns) == 1 else {})
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each cluster: its size, its means, what sets it apart, and any majority."""
@@ -182,6 +182,8 @@ class Summary:
         ]
         if self.majorities:
             lines += [f"NMI: {self.nmi:.6f}", f"Purity: {self.purity:.6f}"]
+        if len(breaks := getattr(result, "breaks", ())):
+            lines += ["Breaks: " + ", ".join(f"{value:.10g}" for value in breaks)]
         cosine = "1 - cosine" if result.metric == "cosine" else "squared distances"
         lines += ["", _LEGEND.replace("squared distances", cosine), "", self._table()]
         lines += ["", "What sets each cluster apart (its mean vs the overall mean):"]

@@ -11,6 +11,7 @@ from .._base.types import Points
 from .._engine import START_STEPS
 from .._shards.protocol import NearRows, Rows, Run
 from .._solvers.lloyd import StoppingRule, lloyd
+from .line import best_classes
 from .neighbours import MANY_CENTERS, least_rounds, refine
 from .sample import is_sampled, working_rows
 from .tree import MOST_BRANCHES, grow_tree
@@ -28,14 +29,16 @@ def _from_tree(rows: NearRows, k: int, rounds: int, seed: int, progress: bool) -
 
 
 def is_all_in_engine(n: int, d: int, k: int) -> bool:
-    """Whether the default start of dense rows needs neither a sample nor the tree."""
-    return k <= MANY_CENTERS and not is_sampled(n, d, k)
+    """Whether the default start of dense rows needs no sort, sample or tree."""
+    return d > 1 and k <= MANY_CENTERS and not is_sampled(n, d, k)
 
 
 def auto_start(source: Rows, k: int, seed: int, progress: bool) -> Points | Run:
     """Centres or, where its last steps were Lloyd's on all the rows, their run."""
     if k == 1:
         return source.take(np.zeros(1, np.int64))
+    if source.d == 1 and not source.cosine:
+        return best_classes(source, k, seed)
     rows = working_rows(source, k, seed)
     if k > MANY_CENTERS and not _is_wide(rows):
         return _from_tree(rows, k, least_rounds(k), seed, progress)
