@@ -16,10 +16,12 @@ from ._base.grouping import members_of
 from ._base.inputs import as_count, as_matrix, as_rows, is_cosine, naming_columns
 from ._base.sparse import is_sparse
 from ._base.table_view import Values
-from ._base.types import Floats, Indices, Labels, Matrix, Metric, Points
+from ._base.types import Floats, Indices, Labels, Matrix, Metric, Points, Sizes
 from ._engine import Centers, as_centers, as_sparse_centers, thread_count
 from ._scaling import Scaling
 from ._shards.backends import backend_for
+from ._shards.limited import Market, check_dense
+from ._shards.local import prepare
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,7 +32,8 @@ class Clustering:
     ----------
     centers : float64 array of shape (k, d), read-only
     labels : int32 array of shape (n,)
-        Each row's nearest centre; a tie goes to the lowest index.
+        Each row's nearest centre, unless `sizes` were limited; a tie goes to the lowest index.
+        A stream's result has none.
     inertia : float
         The weighted sum of squared distances to those centres; for cosine, of 1 - cosine.
     sizes : int64 array of shape (k,)
@@ -79,6 +82,19 @@ class Clustering:
     def original_centers(self) -> Floats:
         """The centres in the units of the rows before any scaling."""
         return self.scaling.undo(self.centers) if self.scaling else self.centers
+
+    @property
+    def breaks(self) -> Floats:
+        """For one column, the k - 1 boundaries between classes, ascending and in X's units.
+
+        >>> from fastkm import fit
+        >>> fit([1, 3, 10, 12, 40], 3).breaks
+        array([ 6.5, 25.5])
+        """
+        if (d := self.centers.shape[1]) > 1:
+            raise AttributeError(f"breaks are for one column, and this fit has {d}")
+        centers = np.sort(self.original_centers[:, 0])
+        return (centers[:-1] + centers[1:]) / 2
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes one .npz file at exactly this path, atomically. `fastkm.load` reads it."""
@@ -171,6 +187,13 @@ def nearest(
     return labels, squared / 2 if cosine else np.sqrt(squared, out=squared)
 
 
+def own_distances(result: Clustering, X: ArrayLike) -> Floats:
+    """The same for the fitted rows and their own labels, which size limits may have changed."""
+    rows = prepare(result._checked(X), result.metric, memory_limit=0, keeps_codes=False)
+    squared = rows.measure(result.centers, result.labels)[0]
+    return squared / 2 if rows.cosine else np.sqrt(squared, out=squared)
+
+
 def as_fitted(X: ArrayLike, result: Any) -> tuple[Matrix, Clustering]:
     """The rows that a result or an estimator was fitted to, in their own units, and the result."""
     clustering = _as_clustering(result)
@@ -225,6 +248,7 @@ def assign(
     centers: ArrayLike,
     *,
     top: int | None = None,
+    sizes: Sizes = None,
     metric: Metric = "euclidean",
     n_threads: int | None = None,
     device: str | None = None,
@@ -232,7 +256,8 @@ def assign(
     """Each row's nearest centre, and its squared distance to it (for cosine, 1 - cosine).
 
     If both are tables, X's columns are found by the names of the centres'. With `top`, both results
-    have shape (n, top): the nearest centres in order, and of equally near ones the first.
+    have shape (n, top): the nearest centres in order, and of equally near ones the first. With
+    `sizes`, as in `fit`, the labels are the cheapest that keep those limits.
 
     Examples
     --------
@@ -255,7 +280,15 @@ def assign(
     )
     if top is not None and (top := as_count(top, "top")) > len(points):
         raise ValueError(f"top is {top}, but there are only {len(points)} centres")
-    if backend:
+    if sizes is not None:
+        if top is not None:
+            raise ValueError("sizes gives each row one centre; leave out top")
+        check_dense(not backend)
+        with naming_columns(X):
+            market = Market(prepare(rows, metric, None, n_threads, 0, False), len(points), sizes)
+        run = market.start(points, moves=False)
+        labels, distances = run.labels(), run.distances()
+    elif backend:
         labels, distances = backend.assign(rows, points, cosine, n_threads, None, top)
     else:
         with naming_columns(X):

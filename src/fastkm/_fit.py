@@ -18,11 +18,12 @@ from ._base.elements import as_numbers
 from ._base.frames import by_name
 from ._base.progress import progress_bar
 from ._base.sparse import dense, is_sparse
-from ._base.types import EmptyRule, Floats, Indices, Metric, Points, Seed
+from ._base.types import EmptyRule, Floats, Indices, Metric, Points, Seed, Sizes
 from ._clustering import Clustering, fresh_clustering
 from ._engine import as_centers
 from ._scaling import Scaling
 from ._shards.backends import backend_for
+from ._shards.limited import Market, check_dense
 from ._shards.local import LocalRows, prepare
 from ._shards.protocol import Rows, Run
 from ._side_by_side import Problem, Settings, fit_side_by_side
@@ -83,6 +84,7 @@ def fit(
     metric: Metric = "euclidean",
     scale: bool = False,
     empty: EmptyRule = "relocate",
+    sizes: Sizes = None,
     sample_weight: ArrayLike | None = None,
     seed: Seed = 0,
     n_threads: int | None = None,
@@ -116,6 +118,8 @@ def fit(
         are in X's units, and `centers`, `inertia` and a callback's steps in standard ones.
     empty : "relocate", "drop" or "keep"
         An empty cluster moves to the farthest row, is removed, or stays where it is.
+    sizes : "equal", or (fewest, most) rows in a cluster, where either may be None; optional
+        The labels are then the cheapest that keep the limits, and not always the nearest centres.
     sample_weight : array of shape (n,), optional
     seed : int, a NumPy Generator or RandomState, or None for fresh entropy
     n_threads : int, optional
@@ -135,11 +139,12 @@ def fit(
     >>> result.labels, result.inertia
     (array([0, 0, 1, 1], dtype=int32), 4.0)
     """
+    check_dense(sizes is None or not backend_for(X, device))
     values, names = inputs.with_names(X)
     values, scaling = standardized(values, scale, sample_weight)
     rows = _prepare_anywhere(values, metric, sample_weight, n_threads, memory_limit, device)
     columns = Columns(names, scaling)
-    settings = Settings(columns.start(init), n_init, max_iter, tol, empty).checked()
+    settings = Settings(columns.start(init), n_init, max_iter, tol, empty, sizes).checked()
     seeds = inputs.as_seeds(seed, settings.n_init)
     result = fit_prepared(rows, k, settings, seeds, progress=progress, callback=callback)
     inputs.warn_of_blanks(rows.blank_count)
@@ -191,7 +196,8 @@ def fit_prepared(
     callback: Callable[[Step], bool | None] | None = None,
 ) -> Clustering:
     """`fit`, on rows that are ready, with any rule for `tol` and any precision of final centres."""
-    k, (init, _, max_iter, tol, empty) = inputs.as_k(k, rows.n), settings
+    k, (init, _, max_iter, tol, empty, sizes) = inputs.as_k(k, rows.n), settings
+    market = None if sizes is None else Market(rows, k, sizes)
     is_watched = progress or callback is not None
     is_plain = not (is_watched or rule) and precision is np.float64
     if is_plain and len(seeds) > 1 and (best := fit_together(rows, [(k, seeds)], settings)[0]):
@@ -209,6 +215,8 @@ def fit_prepared(
 
     def finish(start: Points | Run) -> _Ending:
         observer = observe if is_watched else None
+        if market:
+            start = market.start(getattr(start, "centers", start), moves=isinstance(init, str))
         outcome = lloyd(rows, start, max_iter, rule or small_gain(tol), empty, observer)
         return _ending(rows, outcome, precision)
 

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from ._base import inputs
 from ._base.machine import memory_budget
 from ._base.progress import progress_bar
-from ._base.types import EmptyRule, Metric, Seed
+from ._base.types import EmptyRule, Metric, Seed, Sizes
 from ._clustering import Clustering
 from ._engine import thread_count
 from ._fit import Columns, fit, standardized
@@ -37,6 +37,7 @@ def fit_many(
     metric: Metric = "euclidean",
     scale: bool = False,
     empty: EmptyRule = "relocate",
+    sizes: Sizes = None,
     sample_weight: Iterable[ArrayLike | None] | None = None,
     seed: Seed = 0,
     n_threads: int | None = None,
@@ -65,7 +66,7 @@ def fit_many(
     ks = _one_each(k if np.iterable(k) else repeat(k, len(each_x)), "k", len(each_x))
     weights = repeat(None, len(each_x)) if sample_weight is None else sample_weight
     each_weight = _one_each(weights, "sample_weight", len(each_x))
-    settings = Settings(init, n_init, max_iter, tol, empty).checked()
+    settings = Settings(init, n_init, max_iter, tol, empty, sizes).checked()
     cosine, threads = inputs.is_cosine(metric), thread_count(n_threads)
     if not hasattr(seed, "__index__"):
         seed = inputs.as_seeds(seed, 1)[0]

@@ -14,7 +14,7 @@ from . import _engine
 from ._base import inputs
 from ._base.sparse import is_sparse
 from ._base.table_view import Values
-from ._base.types import EmptyRule, Floats, Metric
+from ._base.types import EmptyRule, Floats, Metric, Sizes
 from ._clustering import Clustering, fresh_clustering
 from ._starts.auto import is_all_in_engine
 
@@ -31,6 +31,7 @@ class Settings(NamedTuple):
     max_iter: int = 300
     tol: float = 1e-4
     empty: EmptyRule = "relocate"
+    sizes: Sizes = None
 
     def checked(self) -> Settings:
         n_init = inputs.as_count(self.n_init, "n_init")
@@ -38,7 +39,7 @@ class Settings(NamedTuple):
         inputs.check_choice(self.empty, "empty", ("relocate", "drop", "keep"))
         if not isinstance(self.tol, Real) or not 0 <= self.tol < math.inf:
             raise ValueError(f"tol must be a finite number of at least 0, not {self.tol!r}")
-        return Settings(self.init, n_init, min(max_iter, 2**62), self.tol, self.empty)
+        return Settings(self.init, n_init, min(max_iter, 2**62), self.tol, self.empty, self.sizes)
 
 
 class Problem(NamedTuple):
@@ -52,7 +53,8 @@ def fit_side_by_side(
     problems: Sequence[Problem], settings: Settings, cosine: bool, threads: int, memory_limit: int
 ) -> list[Clustering | None]:
     """None stands for a problem that needs `fit`: a large one, or one with anything unusual."""
-    if not isinstance(settings.init, str) or settings.init not in ("auto", "k-means++"):
+    is_drawn = isinstance(settings.init, str) and settings.init in ("auto", "k-means++")
+    if not is_drawn or settings.sizes is not None:
         return [None] * len(problems)
     plusplus, fits = settings.init == "k-means++", len(problems) * settings.n_init
     most = math.inf if threads == 1 or fits >= _FITS_PER_THREAD * threads else _SMALL_VALUES

@@ -169,7 +169,7 @@ def sweep(
     scale : as in `fit`; the scores are then of the standardized rows
     sample_size, others : as in `metrics.silhouette`, which ignores weights
     average : as in `metrics.nmi`
-    **options : `init`, `n_init`, `max_iter`, `tol` and `empty`, as in `fit`
+    **options : `init`, `n_init`, `max_iter`, `tol`, `empty` and `sizes`, as in `fit`
 
     Examples
     --------

@@ -15,5 +15,6 @@ Indices: TypeAlias = NDArray[np.int64]
 Points: TypeAlias = Any
 Range: TypeAlias = tuple[float, float]  # the largest magnitude, and a quantum of every value
 Seed: TypeAlias = "int | np.random.Generator | np.random.RandomState | None"
+Sizes: TypeAlias = Literal["equal"] | tuple[int | None, int | None] | None
 Metric: TypeAlias = Literal["euclidean", "cosine"]
 EmptyRule: TypeAlias = Literal["relocate", "drop", "keep"]

@@ -19,7 +19,7 @@ from .._base.inputs import (
 )
 from .._base.machine import memory_budget
 from .._base.sparse import SparseView
-from .._base.table_view import TableView
+from .._base.table_view import TableView, Values
 from .._base.types import Floats, Indices, Labels, Matrix, Metric
 from .._engine import Centers, SumFormat, Totals, thread_count
 from .array import ArrayRun, DenseRows, boosted
@@ -38,16 +38,26 @@ def prepare(
     """Checks X, and readies it for any number of fits."""
     matrix, cosine, threads = as_rows(X), is_cosine(metric), thread_count(n_threads)
     weights = as_weights(sample_weight, len(matrix))
-    budget = memory_budget(memory_limit, *matrix.shape)
     with naming_columns(X):
-        rows = (
-            SparseRows(matrix, weights, cosine, threads)
-            if isinstance(matrix, SparseView)
-            else LocalRows(matrix, weights, cosine, threads, budget, 0, keeps_codes)
-        )
+        rows = near_rows(matrix, weights, cosine, threads, memory_limit, keeps_codes)
     check_directions(rows.blank_count, rows.n)
     check_ranges(*rows.ranges)
     return rows
+
+
+def near_rows(
+    matrix: Values,
+    weights: Floats | None,
+    cosine: bool,
+    threads: int,
+    memory_limit: int | None,
+    keeps_codes: bool = True,
+) -> LocalRows | SparseRows:
+    """Checks each value, but not that there is anything to cluster."""
+    budget = memory_budget(memory_limit, *matrix.shape)
+    if isinstance(matrix, SparseView):
+        return SparseRows(matrix, weights, cosine, threads)
+    return LocalRows(matrix, weights, cosine, threads, budget, 0, keeps_codes)
 
 
 class LocalRows(DenseRows):

@@ -148,6 +148,9 @@ class NearRows(Rows, Protocol):
 
     def start(self, centers: Points) -> NearRun: ...
 
+    def measure(self, centers: Points, labels: Labels) -> tuple[Floats, float]:
+        """Each row's distance to its centre, and their weighted sum."""
+
     def seed(self, count: int, seed: int, closest: Floats | None) -> Indices:
         """Rows by greedy k-means++, beside any centres to which `closest` has the distances."""
 

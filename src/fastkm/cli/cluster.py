@@ -1,13 +1,14 @@
 from __future__ import annotations
 
 import os
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
-from .._clustering import nearest
+from .._clustering import nearest, own_distances
 from .._fit import fit
 from .._solvers.lloyd import Step
 from .._starts import STARTS
@@ -18,10 +19,19 @@ from ._options import COUNT, NATURAL, OUTPUT, check_format
 from ._output import Outputs, note, print_json
 
 
+def _sizes(context: click.Context, option: click.Parameter, value: str | None) -> Any:
+    if value is None or value.lower() == "equal":
+        return value and "equal"
+    if not (band := re.fullmatch(r"(\d*)(?:\.\.|[-,:])(\d*)", value.replace(" ", ""))):
+        raise click.BadParameter("give 'equal', or a range such as 20..50, 20.. or ..50")
+    return tuple(int(limit) if limit else None for limit in band.groups())
+
+
 @click.command("cluster")
 @click.option("-k", type=COUNT, help="Clusters.  [default: the rows of an --init file]")
 @_options.input_options
 @_options.fit_options
+@click.option("--sizes", callback=_sizes, help="Rows in a cluster: equal, 20..50, 20.. or ..50.")
 @click.option("--seed", type=NATURAL, default=0, show_default=True)
 @click.option("--device", help="cuda or cuda:N, to fit on a GPU.")
 @click.option("--memory-limit", type=NATURAL, help="Bytes for prepared rows and bounds.")
@@ -65,7 +75,9 @@ def command(
     if distance and not output:
         raise click.UsageError("--distance adds a column to the file that -o names.")
     Outputs([file, options["truth"]]).claim(output, centers, model, *pictures.paths())
-    dataset = _options.load(file, options, "--scale" * scale or "a picture" * pictures.show_rows())
+    is_limited = options["sizes"] is not None
+    dense_for = "--scale" * scale or "--sizes" * is_limited or "a picture" * pictures.show_rows()
+    dataset = _options.load(file, options, dense_for)
     _options.note_scale(dataset, scale)
     shows_start = init != "auto"  # the default start is all but final
     if init not in STARTS:
@@ -92,9 +104,11 @@ def command(
     else:
         click.echo(summary)
     if output:
-        write_labelled(
-            output, dataset, result.labels, nearest(result, dataset.X)[1] if distance else None
-        )
+        distances = None
+        if distance:
+            X = dataset.X
+            distances = own_distances(result, X) if is_limited else nearest(result, X)[1]
+        write_labelled(output, dataset, result.labels, distances)
     if centers:
         write_centers(centers, result.original_centers, dataset.columns)
     if model:
