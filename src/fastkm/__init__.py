@@ -11,6 +11,7 @@ from ._fit import fit, kmeans_plusplus
 from ._many import fit_many
 from ._scaling import Scaling
 from ._solvers.lloyd import Step
+from ._stream import Stream
 from .comparison import Comparison, compare
 from .selection import Sweep, sweep
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from . import io as io
     from . import plot as plot
     from ._estimator import KMeans as KMeans
+    from ._mini_batch import MiniBatchKMeans as MiniBatchKMeans
     from .image import Quantized, quantize
 
 __all__ = [
@@ -26,6 +28,7 @@ __all__ = [
     "Quantized",
     "Scaling",
     "Step",
+    "Stream",
     "Sweep",
     "assign",
     "compare",
@@ -41,7 +44,12 @@ __all__ = [
 ]
 
 # These need more than NumPy, so they are imported when first used.
-_HOMES = {"quantize": ".image", "Quantized": ".image", "KMeans": "._estimator"}
+_HOMES = {
+    "quantize": ".image",
+    "Quantized": ".image",
+    "KMeans": "._estimator",
+    "MiniBatchKMeans": "._mini_batch",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -46,7 +46,8 @@ with needs("sklearn"):
     )
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.utils import check_array, check_random_state
-    from sklearn.utils._param_validation import Interval, StrOptions
+    from sklearn.utils._param_validation import Interval as Interval
+    from sklearn.utils._param_validation import StrOptions
     from sklearn.utils.validation import check_is_fitted, validate_data
 
 _TYPES = [dtype for dtype in IN_PLACE if dtype != BFLOAT16]
@@ -171,7 +172,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         if len(matrix) < k:
             raise ValueError(f"n_clusters is {k}, but X has only n_samples={len(matrix)}")
         with naming_columns(names):
-            rows = prepare(matrix, self.metric, _weights(sample_weight, len(matrix)))
+            rows = prepare(matrix, self.metric, weights_for(sample_weight, len(matrix)))
         warn_of_blanks(rows.blank_count)
         random = self.random_state
         if callable(self.init) or not isinstance(random, Integral):  # making one takes long
@@ -185,9 +186,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
                 check_array(self.init(given, k, random_state=random), accept_sparse=True)
                 for _ in range(n_init)
             ]
-        precision = np.float64 if rows.cosine else _result_type(matrix)  # a unit vector stays one
+        precision = np.float64 if rows.cosine else result_type(matrix)  # a unit vector stays one
         options: dict[str, Any] = {
-            "rule": _small_shift(rows, self.tol),
+            "rule": _small_shift(rows, self._tolerance()),
             "precision": precision,
             "callback": _print_step if self.verbose else None,
         }
@@ -202,6 +203,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self.labels_, self.inertia_, self.n_iter_ = best.labels, best.inertia, best.n_iter
         self._fitted = replace(best, labels=best.labels[:0], columns=names)
         return self
+
+    def _tolerance(self) -> float:
+        return self.tol
 
     @property
     def _n_features_out(self) -> int:
@@ -229,7 +233,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def transform(self, X: ArrayLike) -> NDArray[Any]:
         matrix, _ = self._rows(X)
-        return self._clustering().transform(matrix).astype(_result_type(matrix), copy=False)
+        return self._clustering().transform(matrix).astype(result_type(matrix), copy=False)
 
     def fit_transform(
         self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
@@ -239,11 +243,13 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     def score(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
         """The negative inertia of X."""
         matrix, _ = self._rows(X)
+        return -self._labels_and_inertia(matrix, weights_for(sample_weight, len(matrix)))[1]
+
+    def _labels_and_inertia(self, matrix: Values, weights: Floats | None) -> tuple[Labels, float]:
         fitted = self._clustering()
-        squared = fitted._prepared.nearest(fitted._checked(matrix), thread_count(None))[1]
+        labels, squared = fitted._prepared.nearest(fitted._checked(matrix), thread_count(None))
         distances = squared / 2 if fitted.metric == "cosine" else squared
-        weights = _weights(sample_weight, len(matrix))
-        return -float((distances if weights is None else distances * weights).sum())
+        return labels, float((distances if weights is None else distances * weights).sum())
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -260,13 +266,13 @@ def _needs_no_conversion(values: Any) -> bool:
     return is_matrix and (values.dtype in _TYPES or values.dtype in (np.int32, np.int64))
 
 
-def _weights(sample_weight: ArrayLike | None, rows: int) -> Floats | None:
+def weights_for(sample_weight: ArrayLike | None, rows: int) -> Floats | None:
     if isinstance(sample_weight, Real):
         return as_weights(np.full(rows, sample_weight), rows)
     return as_weights(sample_weight, rows)
 
 
-def _result_type(matrix: Values) -> type:
+def result_type(matrix: Values) -> type:
     return np.float32 if matrix.dtype == np.float32 else np.float64
 
 

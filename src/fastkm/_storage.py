@@ -63,7 +63,7 @@ def _checked(archive: Any) -> dict[str, Any]:
     centers = _field(archive, "centers", "f", (None, None))
     (k, d), labels = centers.shape, _field(archive, "labels", "i", (None,))
     sizes, metric = _field(archive, "sizes", "i", (k,)), str(_field(archive, "metric", "U", ()))
-    if not (centers.size and labels.size and 0 <= labels.min() <= labels.max() < k):
+    if not (centers.size and labels.min(initial=0) >= 0 and labels.max(initial=0) < k):
         raise ValueError("its labels do not fit its centres")
     if metric not in ("euclidean", "cosine"):
         raise ValueError(f"its metric is {metric!r}")
