@@ -46,7 +46,7 @@ static void reach_back(const cutting *job, int64_t end, int64_t first, piece *pi
     }
 }
 
-static void solve_end(const cutting *job, int64_t end, int64_t first, int64_t last) {
+static inline void solve_end(const cutting *job, int64_t end, int64_t first, int64_t last) {
     const int64_t base = job->starts[job->pivot];
     const piece right = job->pieces[end - base];
     double least = INFINITY;
@@ -66,6 +66,11 @@ static void solve_between(const cutting *job, int64_t low, int64_t high, int dep
     const int64_t middle = (low + high) / 2;
     if (middle == low || depth == 0)
         return;
+    if (job->starts[low] == job->starts[high]) {
+        for (int64_t end = low + 1; end < high; end++)
+            solve_end(job, end, job->starts[low], job->starts[low]);
+        return;
+    }
     solve_end(job, middle, job->starts[low], job->starts[high]);
     solve_between(job, low, middle, depth - 1);
     solve_between(job, middle, high, depth - 1);

@@ -7,7 +7,7 @@ whenever they grow too many. No centre is placed before `result`, so the rows' o
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,7 +16,7 @@ from ._base import inputs
 from ._base.elements import as_numbers
 from ._base.frames import by_name, column_names
 from ._base.sparse import SparseView, is_sparse
-from ._base.types import Metric, Points, Seed
+from ._base.types import Matrix, Metric, Points, Seed
 from ._clustering import Clustering
 from ._engine import thread_count
 from ._fit import fit_prepared
@@ -26,9 +26,9 @@ from ._side_by_side import Settings
 from ._solvers.summary import Summary, reduced
 
 # The `streams` benchmark judges these.
-_CELLS_PER_CENTER, _LEAST_CELLS = 6, 512  # of one block
-_ROWS_PER_CELL = 12
-_MOST_BLOCKS, _KEPT_BLOCKS = 10, 4  # in cells: the summary's limit, and what is left after it
+_CELLS_PER_CENTER, _LEAST_CELLS = 8, 256  # of one block
+_ROWS_PER_CELL = 24
+_MOST_BLOCKS, _KEPT_BLOCKS = 8, 3  # in cells: the summary's limit, and what is left after it
 
 
 class _State(NamedTuple):
@@ -39,6 +39,7 @@ class _State(NamedTuple):
     is_sparse: bool = False
     waiting: tuple[Summary, ...] = ()  # rows that do not yet fill a block
     waiting_rows: int = 0
+    room: Matrix | None = None  # dense ones lie at its start, so that they are copied once
     cells: tuple[Summary, ...] = ()
     reductions: int = 0
     blank_count: int = 0
@@ -64,6 +65,9 @@ class Stream:
     def __init__(self, k: int, *, metric: Metric = "euclidean", seed: Seed = 0) -> None:
         self._k, self._cosine = inputs.as_count(k, "k"), inputs.is_cosine(metric)
         self._seed, self._state = inputs.as_seeds(seed, 1)[0], _State()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_state": self._state._replace(room=None)}
 
     def add(self, rows: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Takes a batch of any size, dense or sparse. A bad one is refused, and changes nothing."""
@@ -121,6 +125,8 @@ class Stream:
         parts = state.cells + state.waiting
         if (seen := int(sum(part.counts.sum() for part in parts))) < k:
             raise ValueError(f"k is {k}, but the stream has only {seen} rows that count; add more")
+        if state.cells and state.waiting_rows > 2 * self._cells:
+            parts = (*state.cells, self._reduced(state, state.waiting, self._cells))
         summary = Summary.joined(parts)
         if (missing := k - len(summary.weights)) > 0:  # the rows are repeats of a few
             nothing = np.zeros(missing)
@@ -162,21 +168,35 @@ class Stream:
         block, first = _ROWS_PER_CELL * self._cells, 0
         while first < len(rows.weights):
             part = rows.cut(slice(first, first + block - state.waiting_rows))
-            waiting = (*state.waiting, part._replace(points=_like(state, part.points)))
-            first, count = first + len(part.weights), state.waiting_rows + len(part.weights)
-            state = state._replace(waiting=waiting, waiting_rows=count)
-            if count == block:
-                cells = self._reduced(state, waiting, self._cells)
-                state = self._with_cells(state._replace(waiting=(), waiting_rows=0), cells)
+            state, first = _with_waiting(state, part, block), first + len(part.weights)
+            if state.waiting_rows == block:
+                cells = self._reduced(state, state.waiting, self._cells)
+                emptied = state._replace(waiting=(), waiting_rows=0, room=None)
+                state = self._with_cells(emptied, cells)
         return state
 
 
 def _like(state: _State, points: Points) -> Points:
-    """A copy that is sparse or dense, as the stream's first batch was."""
+    """Sparse or dense, as the stream's first batch was."""
     if is_sparse(points):
-        return points[:] if state.is_sparse else points.toarray()
-    numbers = as_numbers(points)
-    return SparseView.of_dense(numbers) if state.is_sparse else np.array(numbers, order="C")
+        return points if state.is_sparse else points.toarray()
+    return SparseView.of_dense(as_numbers(points)) if state.is_sparse else as_numbers(points)
+
+
+def _with_waiting(state: _State, rows: Summary, block: int) -> _State:
+    first, points, room = state.waiting_rows, _like(state, rows.points), state.room
+    end = first + len(points)
+    if state.is_sparse:  # cutting them has made a copy
+        own = rows._replace(points=points, weights=rows.weights.copy())
+        return state._replace(waiting=(*state.waiting, own), waiting_rows=end)
+    earlier = state.waiting[0] if first else Summary(points[:0], np.empty(0), np.empty(0), 0)
+    kind = np.result_type(earlier.points, points)
+    if room is None or len(room) < end or room.dtype != kind:
+        room = np.empty((min(block, _ROWS_PER_CELL * end), state.width), kind)
+        room[:first] = earlier.points
+    room[first:end] = points
+    waiting = Summary(room[:end], np.append(earlier.weights, rows.weights), np.ones(end), 0)
+    return state._replace(waiting=(waiting,), waiting_rows=end, room=room)
 
 
 def _with_blanks(state: _State, count: int, weight: float) -> _State:

@@ -22,7 +22,8 @@ from .protocol import Rows
 
 _CHOICES, _ROUNDS = 3, 4  # centres that a row may choose from at first; they double after so many
 _ROUNDING = 1e-13  # of a priced distance
-_HAGGLES = 60  # rough steps, which cost about as much as a few exact ones
+# Rough steps; some tens cost as much as an exact one. Past the least, they go on while they gain.
+_LEAST_HAGGLES, _MOST_HAGGLES, _LEAST_GAIN = 30, 300, 2e-5
 
 
 class Limits(NamedTuple):
@@ -108,16 +109,19 @@ class Market:
             return centers, prices
         spread = (run.inertia() or centers.var(axis=0).sum() * rows.n) / rows.n
         rates = np.full(k, spread / 4 * k / rows.n)
-        for _ in range(_HAGGLES):
+        for step in range(_MOST_HAGGLES if moves else _LEAST_HAGGLES):
             sizes = run.sizes()
             high, low = prices + rates * (sizes - most), prices + rates * (sizes - fewest)
             change = np.clip(high.clip(0) + low.clip(None, 0), -1e300, 1e300) - prices
             turn = np.sign(change) * np.sign(last)
-            rates *= np.where(turn > 0, 1.2, np.where(turn < 0, 0.5, 1))
+            rates *= np.where(turn > 0, 1.1, np.where(turn < 0, 0.5, 1))
             prices, last = prices + change, change
             if moves:
                 given = self._lifted(centers, np.zeros(k))
-                centers = run.totals.means(given, rows.cosine, rows.threads).centers[:, :-1]
+                means = run.totals.means(given, rows.cosine, rows.threads)
+                centers = means.centers[:, :-1]
+                if step >= _LEAST_HAGGLES and means.gain <= _LEAST_GAIN * spread * rows.n:
+                    break
             run.step(self._lifted(centers, prices))
         return np.ascontiguousarray(centers), prices
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from .._base.sparse import is_sparse, stacked
-from .._base.types import Floats, Indices, Points
-from .._shards.protocol import NearRows
+from .._base.types import Floats, Points
+from .._shards.protocol import Importance, NearRows
 
-_MOST_ROUNDS = 5  # only repeated rows need more than two
+_MOST_ROUNDS = 4  # only repeated rows need more than one
 
 
 class Summary(NamedTuple):
@@ -22,6 +22,8 @@ class Summary(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Sequence[Summary]) -> Summary:
+        if len(parts) == 1:
+            return parts[0]
         points, weights, counts, scatters = map(list, zip(*parts, strict=True))
         return cls(stacked(points), stacked(weights), stacked(counts), sum(scatters))
 
@@ -30,31 +32,25 @@ class Summary(NamedTuple):
         return Summary(self.points[part], self.weights[part], self.counts[part], 0)
 
 
-def _drawn(costs: Floats, count: int, rng: np.random.Generator) -> Indices:
-    """By priority, so that every row of more than a certain cost is among them."""
-    count = min(count, int(np.count_nonzero(costs)))
-    with np.errstate(over="ignore"):
-        priorities = costs / (1 - rng.random(len(costs)))
-    return np.sort(np.argsort(-priorities, kind="stable")[:count])
-
-
 def reduced(summary: Summary, rows: NearRows, count: int, rng: np.random.Generator) -> Summary:
     """The means of at most `count` cells of its `rows`.
 
     A quarter of the cells are drawn by weight. The others go to rows that those serve badly, so
     that small far clusters stay apart.
     """
-    weights = summary.weights / summary.weights.max()
-    centers = rows.take(_drawn(weights, count // 4, rng))
-    for left in range(_MOST_ROUNDS)[::-1]:
-        run = rows.start(centers)
+
+    def drawn(more: int, centers: Points | None) -> Points:
+        importance = Importance(int(rng.bit_generator.random_raw()), centers, 0)
+        return rows.take(rows.draw(more, importance).indices)
+
+    centers = drawn(count // 4, None)
+    for _ in range(_MOST_ROUNDS):
+        run = rows.start(stacked([centers, drawn(count - len(centers), centers)]))
         means = run.totals.means(run.centers, rows.cosine, rows.threads)
         labels, is_kept = run.labels(), means.weights > 0
-        centers = means.centers[is_kept]
-        if not left or len(centers) > count * 3 / 4 or not (costs := run.distances()).any():
+        centers, (squared, scatter) = means.centers[is_kept], rows.measure(means.centers, labels)
+        if len(centers) > count * 3 / 4 or not scatter:
             break
-        centers = stacked([centers, rows.take(_drawn(costs * weights, count - len(centers), rng))])
-    squared, scatter = rows.measure(means.centers, labels)
     masses = means.weights
     if rows.cosine:  # a cell then pulls like one direction, by the length of its rows' sum
         shortfalls = np.bincount(labels, summary.weights * squared / 2, len(masses))
