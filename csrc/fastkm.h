@@ -459,18 +459,20 @@ fk_status fk_cut_line(const double *values, const double *weights, int64_t n, do
 
 // ---- Size limits ----
 
-// Each row may join one of a few clusters, and some choice keeps the limits.
+// Limits that some labels keep.
 typedef struct {
-    int64_t n, k, choices, fewest, most;
-    const int32_t *clusters; // n x choices, as are the costs
-    const double *costs;
-    // In: a guess. Out: with these added to the costs, each row has its cheapest choice. A cluster
-    // with a positive price has the most rows, and one with a negative price the fewest.
+    fk_matrix matrix;
+    const double *centers;
+    int64_t k, fewest, most;
+    // In: a guess. Out: with these added to the squared distances, each row has its cheapest
+    // centre. A cluster with a positive price has the most rows, and one with a negative price the
+    // fewest.
     double *prices;
+    fk_top listed;   // each row's few cheapest centres at the guess, with distances but no prices
     int32_t *labels; // out
 } fk_transport;
 
-// The cheapest such choice. FK_BAD_VALUE if there is none, or costs overflow.
+// The cheapest such labels. FK_BAD_VALUE if costs overflow.
 fk_status fk_keep_limits(const fk_transport *problem, fk_team *team);
 
 // ---- The silhouette ----

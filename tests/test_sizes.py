@@ -53,13 +53,19 @@ def test_assignments_match_an_independent_solver(kind):
             np.testing.assert_allclose(distances, own, rtol=1e-12)
 
 
-def test_the_first_choices_alone_are_not_enough(monkeypatch):
+def test_rows_go_past_their_listed_centres(monkeypatch):
     rng = np.random.default_rng(0)
-    X, centers = rng.normal(size=(200, 2)), rng.normal(size=(40, 2)) * 5
-    costs = deciding_distances(X, centers)
-    assert_cheapest(costs, fastkm.assign(X, centers, sizes="equal")[0], 5, 5)
-    monkeypatch.setattr(limited.Market, "_is_proven", lambda *_: True)
-    assert fastkm.assign(X, centers, sizes="equal")[1].sum() > least_cost(costs, 5, 5) + 1e-6
+    X, centers = rng.lognormal(size=(1200, 2)), rng.normal(size=(12, 2)) * 5
+    sampled, solve = [], limited._engine.keep_limits
+    monkeypatch.setattr(limited, "_LEAST_HAGGLES", 0)
+    monkeypatch.setattr(
+        limited._engine, "keep_limits", lambda *a: sampled.append(len(a[0])) or solve(*a)
+    )
+    for listed in (1, 4, 12):
+        monkeypatch.setattr(limited, "_LISTED", listed)
+        labels = fastkm.assign(X, centers, sizes="equal")[0]
+        assert_cheapest(deciding_distances(X, centers), labels, 100, 100)
+    assert sampled == [150, 1200] * 3
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

@@ -116,7 +116,15 @@ def cut_line(
 ) -> tuple[Indices, float]:
     """The edges and the inertia of an `fk_classes`."""
 
-def keep_limits(clusters: Labels, costs: Floats, fewest: int, most: int, prices: Floats) -> Labels:
+def keep_limits(
+    data: Matrix,
+    centers: Floats,
+    fewest: int,
+    most: int,
+    prices: Floats,
+    near: Labels,
+    costs: Floats,
+) -> Labels:
     """Changes the prices, as `fk_transport` says."""
 
 class Points:

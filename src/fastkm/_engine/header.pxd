@@ -203,10 +203,11 @@ cdef extern from "fastkm.h" nogil:
     fk_status fk_cut_line(const double *, const double *, int64_t, double, fk_team *, fk_classes *)
 
     ctypedef struct fk_transport:
-        int64_t n, k, choices, fewest, most
-        const int32_t *clusters
-        const double *costs
+        fk_matrix matrix
+        const double *centers
+        int64_t k, fewest, most
         double *prices
+        fk_top listed
         int32_t *labels
     fk_status fk_keep_limits(const fk_transport *, fk_team *)
 

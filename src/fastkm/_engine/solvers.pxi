@@ -13,12 +13,14 @@ def cut_line(values, weights, double penalty, int threads):
     return edges[: classes.count + 1].copy(), classes.inertia
 
 
-def keep_limits(clusters, costs, int64_t fewest, int64_t most, prices):
-    cdef int64_t n = clusters.shape[0], choices = clusters.shape[1]
-    labels = empty(n, int32)
+def keep_limits(data, centers, int64_t fewest, int64_t most, prices, near, costs):
+    cdef fk_matrix matrix = matrix_of(data, False)
+    cdef int64_t k = len(centers), count = near.shape[1]
+    labels = empty(matrix.n, int32)
+    cdef fk_top listed = fk_top(count, ints(near, matrix.n * count), doubles(costs, matrix.n * count))
     cdef fk_transport problem = fk_transport(
-        n, len(prices), choices, fewest, most, ints(clusters, n * choices),
-        doubles(costs, n * choices), doubles(prices, len(prices)), ints(labels, 0))
+        matrix, doubles(centers, k * matrix.d), k, fewest, most, doubles(prices, k), listed,
+        ints(labels, 0))
     cdef fk_team team = team_of(1)
     with nogil:
         status = fk_keep_limits(&problem, &team)

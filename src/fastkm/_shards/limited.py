@@ -8,20 +8,20 @@ get one more column, of zeros, in which each centre stands off by the root of it
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import _engine
-from .._base.grouping import order_by_label
 from .._base.inputs import as_count, as_matrix
-from .._base.types import Floats, Indices, Labels
+from .._base.types import Floats, Indices, Labels, Matrix
 from .._engine import Centers, SumFormat, Totals
 from .local import LocalRows, LocalRun
 from .protocol import Rows
 
-_CHOICES, _ROUNDS = 3, 4  # centres that a row may choose from at first; they double after so many
-_ROUNDING = 1e-13  # of a priced distance
+_LISTED = 4  # centres for each row; with fewer, the engine must often measure others
+_SAMPLE_SHARE = 8
 # Rough steps; some tens cost as much as an exact one. Past the least, they go on while they gain.
 _LEAST_HAGGLES, _MOST_HAGGLES, _LEAST_GAIN = 30, 300, 2e-5
 
@@ -51,18 +51,11 @@ class Limits(NamedTuple):
     def kept_by(self, sizes: Indices) -> bool:
         return bool(self.fewest <= sizes.min() and sizes.max() <= self.most)
 
-    def forced(self, labels: Labels, k: int) -> Labels:
-        """The same labels, but for as few as must change."""
-        sizes = np.bincount(labels, minlength=k)
-        wanted = sizes.clip(*self)
-        spare = len(labels) - wanted.sum()
-        room = self.most - wanted if spare > 0 else wanted - self.fewest
-        wanted += np.sign(spare) * np.diff(np.cumsum(room).clip(0, abs(spare)), prepend=0)
-        ranks = np.arange(len(labels)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-        leaving = order_by_label(labels, k)[ranks >= np.repeat(wanted, sizes)]
-        forced = labels.copy()
-        forced[leaving] = np.repeat(np.arange(k), (wanted - sizes).clip(0))
-        return forced
+    def excess(self, labels: Labels, prices: Floats) -> int:
+        """About how many rows must move before these prices prove the labels."""
+        sizes = np.bincount(labels, minlength=len(prices))
+        quotas = np.select([prices > 0, prices < 0], [self.most, self.fewest], sizes.clip(*self))
+        return int(np.abs(sizes - quotas).sum()) // 2
 
 
 def check_dense(is_dense: bool) -> None:
@@ -70,6 +63,31 @@ def check_dense(is_dense: bool) -> None:
         raise ValueError(
             "sizes needs dense rows in this process, and not sparse, Dask or CUDA ones"
         )
+
+
+def _lifted(centers: Floats, prices: Floats) -> Floats:
+    return np.column_stack([centers, np.sqrt(prices - prices.min())])
+
+
+def _cheapest(
+    matrix: Matrix, centers: Floats, limits: Limits, prices: Floats, threads: int
+) -> Labels:
+    n, k = len(matrix), len(centers)
+
+    def listed() -> tuple[Labels, Floats]:
+        lifted = _lifted(centers, prices)
+        near, costs = Centers(lifted, False).nearest(matrix, threads, top=min(k, _LISTED))
+        return near, costs - (lifted[:, -1] ** 2)[near]
+
+    near, costs = listed()
+    # The engine moves one row at a time. A sample's prices leave about so many to move.
+    if limits.excess(near[:, 0], prices) > 2 * math.sqrt(_SAMPLE_SHARE * n * k):
+        rng, count = np.random.default_rng(0), n // _SAMPLE_SHARE
+        sample = matrix[np.sort(rng.choice(n, count, replace=False))]
+        scaled = Limits(limits.fewest * count // n, -(-limits.most * count // n))
+        _cheapest(sample, centers, scaled, prices, threads)
+        near, costs = listed()
+    return _engine.keep_limits(matrix, _lifted(centers, 0 * prices), *limits, prices, near, costs)
 
 
 class Market:
@@ -93,9 +111,6 @@ class Market:
     def start(self, centers: Floats, moves: bool) -> LimitedRun:
         return LimitedRun(self, *self._haggle(centers, moves))
 
-    def _lifted(self, centers: Floats, prices: Floats) -> Floats:
-        return np.column_stack([centers, np.sqrt(prices - prices.min())])
-
     def _haggle(self, centers: Floats, moves: bool) -> tuple[Floats, Floats]:
         """Rough prices and, if it `moves` them, centres that suit the limits.
 
@@ -104,7 +119,7 @@ class Market:
         rows, (fewest, most), k = self.rows, self.limits, len(centers)
         prices, last = np.zeros(k), np.zeros(k)
         lifted = LocalRows(self.matrix, None, False, rows.threads, rows.memory_limit)
-        run = lifted.start(self._lifted(centers, prices))
+        run = lifted.start(_lifted(centers, prices))
         if self.limits.kept_by(run.sizes()):
             return centers, prices
         spread = (run.inertia() or centers.var(axis=0).sum() * rows.n) / rows.n
@@ -117,60 +132,31 @@ class Market:
             rates *= np.where(turn > 0, 1.1, np.where(turn < 0, 0.5, 1))
             prices, last = prices + change, change
             if moves:
-                given = self._lifted(centers, np.zeros(k))
+                given = _lifted(centers, np.zeros(k))
                 means = run.totals.means(given, rows.cosine, rows.threads)
                 centers = means.centers[:, :-1]
                 if step >= _LEAST_HAGGLES and means.gain <= _LEAST_GAIN * spread * rows.n:
                     break
-            run.step(self._lifted(centers, prices))
+            run.step(_lifted(centers, prices))
         return np.ascontiguousarray(centers), prices
 
-    def cheapest(self, centers: Floats, prices: Floats, labels: Labels | None) -> Labels:
-        """Changes the prices from a guess to the proof. Any `labels` given keep the limits.
-
-        Rows choose among their last cluster and a few that are cheapest at the last prices, until
-        none can do better with any other.
-        """
-        k, threads = len(centers), self.rows.threads
-        for attempt in range(_ROUNDS * (1 + k.bit_length())):
-            lifted, count = self._lifted(centers, prices), min(k, _CHOICES << attempt // _ROUNDS)
-            near, costs = Centers(lifted, False).nearest(self.matrix, threads, top=count)
-            costs -= (lifted[:, -1] ** 2)[near]
-            labels = self.limits.forced(near[:, 0], k) if labels is None else labels
-            own = self.rows.measure(centers, labels)[0]
-            choices = np.column_stack([labels, near]), np.column_stack([own, costs])
-            labels = _engine.keep_limits(*choices, *self.limits, prices)
-            if self._is_proven(centers, prices, labels):
-                break
-        assert labels is not None
-        return labels
-
-    def _is_proven(self, centers: Floats, prices: Floats, labels: Labels) -> bool:
-        lifted, threads = self._lifted(centers, prices), self.rows.threads
-        best = Centers(lifted, False).labels(self.matrix, threads)
-        others = np.flatnonzero(best != labels)
-        values = self.matrix[others]
-        own, least = (
-            _engine.deciding_distances(values, lifted, each[others]) for each in (labels, best)
-        )
-        slack = _ROUNDING * (1 + self.rows.d / 100)
-        return bool((own - least <= slack * (own + np.abs(prices).max())).all())
+    def cheapest(self, centers: Floats, prices: Floats) -> Labels:
+        """Changes the prices from a guess to the proof."""
+        return _cheapest(self.matrix, centers, self.limits, prices, self.rows.threads)
 
 
 class LimitedRun(LocalRun):
-    def __init__(
-        self, market: Market, centers: Floats, prices: Floats, labels: Labels | None = None
-    ) -> None:
+    def __init__(self, market: Market, centers: Floats, prices: Floats) -> None:
         rows = market.rows
         self._market, self._rows, self._prices, self.steps = market, rows, prices, None
-        self._labels, self._changed = market.cheapest(centers, prices, labels), rows.n
+        self._labels, self._changed = market.cheapest(centers, prices), rows.n
         format = SumFormat(rows.n, rows.d, *rows.ranges)
         self.centers, self.totals = centers, Totals(format, np.zeros((len(centers), format.width)))
         self.totals.move(rows.matrix, rows.cosine, None, None, self._labels, rows.threads)
 
     def step(self, centers: Floats) -> None:
         rows, earlier = self._rows, self._labels
-        self.centers, self._labels = centers, self._market.cheapest(centers, self._prices, earlier)
+        self.centers, self._labels = centers, self._market.cheapest(centers, self._prices)
         moved = np.flatnonzero(self._labels != earlier)
         self._changed = len(moved)
         if self._changed:
@@ -182,8 +168,9 @@ class LimitedRun(LocalRun):
         return self._changed
 
     def renumbered(self, centers: Floats, new_labels: Labels) -> LimitedRun:
-        prices = self._prices[new_labels >= 0]
-        return LimitedRun(self._market, centers, prices, new_labels[self._labels])
+        run = LimitedRun(self._market, centers, self._prices[new_labels >= 0])
+        run._changed = int(np.count_nonzero(run._labels != new_labels[self._labels]))
+        return run
 
     def inertia(self) -> float:
         return self._rows.measure(self.centers, self._labels)[1]

@@ -25,31 +25,33 @@ static void check_line(int64_t n, double penalty) {
 
 static void check_limits(int64_t n, int64_t k, int64_t slack) {
     snprintf(current, sizeof current, "%d rows in %d limited clusters", (int)n, (int)k);
-    enum { CHOICES = 4 };
-    int32_t *clusters = array(n * CHOICES, 4), *labels = array(n, 4);
-    double *costs = array(n * CHOICES, 8), *prices = array(k, 8);
+    problem p = make_problem(n, 3, k, FK_FLOAT32, (variety){0});
+    const fk_top listed = {k < 2 ? k : 2, array(2 * n, 4), array(2 * n, 8)};
+    int32_t *labels = array(n, 4);
+    double *prices = array(k, 8);
     int64_t *sizes = array(k, 8);
     for (int64_t j = 0; j < k; j++)
-        prices[j] = uniform() - 0.5, sizes[j] = 0;
-    for (int64_t at = 0; at < n * CHOICES; at++) { // the first choices keep the limits
-        const int64_t row = at / CHOICES;
-        clusters[at] = (int32_t)((at % CHOICES ? (int64_t)(uniform() * uniform() * 99) : row) % k);
-        costs[at] = (double)((row * 31 + clusters[at] * 17) % 23);
-    }
-    const fk_transport given = {n,        k,     CHOICES, n / k - slack, (n + k - 1) / k + slack,
-                                clusters, costs, prices,  labels};
+        prices[j] = 0, sizes[j] = 0;
+    fk_model *model;
+    CHECK(fk_model_create(p.values, k, &p.matrix, FK_AUTO, &team, &model) == FK_OK);
+    CHECK(fk_model_top(model, &p.matrix, &listed, &team) == FK_OK);
+    fk_model_destroy(model);
+    const fk_transport given = {p.matrix, p.values, k,     n / k - slack, (n + k - 1) / k + slack,
+                                prices,   listed,   labels};
     CHECK(fk_keep_limits(&given, &team) == FK_OK);
-    for (int64_t at = 0; at < n * CHOICES; at++) {
-        const int64_t row = at / CHOICES, label = labels[row];
-        const double own = (double)((row * 31 + label * 17) % 23) + prices[label];
-        CHECK(own <= costs[at] + prices[clusters[at]] + 1e-9);
-        sizes[label] += at % CHOICES == 0;
+    for (int64_t row = 0; row < n; row++) {
+        const double *x = p.values + 3 * row;
+        const double own = squared(x, p.values + 3 * labels[row], 3) + prices[labels[row]];
+        for (int64_t j = 0; j < k; j++)
+            CHECK(own <= squared(x, p.values + 3 * j, 3) + prices[j] + 1e-9);
+        sizes[labels[row]]++;
     }
     for (int64_t j = 0; j < k; j++) {
         CHECK(given.fewest <= sizes[j] && sizes[j] <= given.most);
         CHECK(prices[j] == 0 || sizes[j] == (prices[j] > 0 ? given.most : given.fewest));
     }
-    free(clusters), free(labels), free(costs), free(prices), free(sizes);
+    free(listed.labels), free(listed.distances), free(labels), free(prices), free(sizes);
+    free_problem(&p);
 }
 
 void check_solvers(void) {
