@@ -110,7 +110,7 @@ def test_the_same_bits_by_every_method_type_and_layout(engine, metric, n, d, k):
 
 
 @pytest.mark.parametrize("weighted", [False, True])
-@pytest.mark.parametrize(("n", "d", "k"), [(150, 1, 3), (3001, 6, 5), (700, 13, 12), (500, 45, 4)])
+@pytest.mark.parametrize(("n", "d", "k"), [(150, 2, 3), (3001, 6, 5), (700, 13, 12), (500, 45, 4)])
 def test_a_draft_gives_the_same_bits_on_every_instruction_set(isa, n, d, k, weighted):
     rng = np.random.default_rng(0)
     X = rng.integers(0, 256, (n, d), np.uint8)
@@ -221,3 +221,13 @@ def test_awkward_rows_still_give_k_exact_clusters(seed):
     assert_exact(result, X, weights)
     assert result.sizes.all()
     assert_same_bits(fastkm.fit(X, k, sample_weight=weights, seed=seed, n_threads=1), result)
+
+
+@pytest.mark.parametrize(("n", "k", "each", "d"), [(300_000, 25, 4, 4), (20_000, 40, 2, 200)])
+@pytest.mark.parametrize("seed", range(5))
+def test_many_tiny_clusters_at_every_distance(n, k, each, d, seed):
+    rng = np.random.default_rng(seed)
+    truth = rng.permutation(np.append(np.arange(1, k).repeat(each), np.zeros(n, int)))
+    places = rng.normal(size=(k, d)) * np.geomspace(300, 1e7, k)[:, None]
+    X = places[truth] + rng.normal(size=(len(truth), d))
+    assert fastkm.fit(X, k).inertia < 1.001 * fastkm.metrics.inertia(X, truth)

@@ -108,12 +108,13 @@ fk_status fk_swap(const fk_starter *s, const fk_survey *found, int64_t k, double
 }
 
 // Whether some centre clearly served two clusters. Each new hand has new outliers, so a split that
-// peels off a row or two says nothing.
-static bool has_clear_split(const fk_survey *found, int64_t k) {
+// peels off a row or two says nothing; among all the rows, it may have left other far ones.
+static bool has_clear_split(const fk_survey *found, int64_t k, bool is_hand) {
     const fk_splits *splits = &found->splits;
     const int64_t unforced = fk_min(fk_max(0, splits->k - k), found->neighbours - 1);
     const double bar = CLEAR * fmax(unforced < 0 ? 0 : found->merges[unforced], found->median_gain);
-    const double least = LEAST_HALF * fk_weighted_sum(splits->masses, NULL, 2 * splits->k) /
+    const double least = is_hand * LEAST_HALF *
+                         fk_weighted_sum(splits->masses, NULL, 2 * splits->k) /
                          (double)splits->span.count;
     for (int64_t j = 0; j < splits->k; j++) {
         if (splits->gains[j] > bar &&
@@ -135,7 +136,7 @@ fk_status fk_reshape(const fk_starter *s, double *centers, int64_t have, int64_t
         FK_TRY(fk_take_survey(s, found, have, count));
         have = fk_min(k, have + fk_max(have / 2, fk_min(have, 8)));
         FK_TRY(fk_swap(s, found, have, centers));
-        if (have == k && !has_clear_split(found, k))
+        if (have == k && !has_clear_split(found, k, count < s->n))
             break;
     }
     return FK_OK;

@@ -17,6 +17,7 @@ from .simple import plusplus
 _LEAST_ROWS, _ROWS_PER_CENTER = 40_000, 2000
 _MOST_VALUES = 2**26
 _ROUGH_CENTERS = 1024  # are enough to tell which rows are far
+_COMMON_ROWS = 3  # among the few; then a cluster has tens in the sample by chance alone
 
 
 def _sample_size(d: int, k: int) -> int:
@@ -40,7 +41,9 @@ def working_rows(rows: Rows, k: int, seed: int) -> NearRows:
     few = sample(rows, max(2048, 8 * rough), rng)
     run = few.start(plusplus(few, rough, seed))
     weight = few.n if few.weights is None else few.weights.sum()
-    return sample(rows, size, rng, run.centers, run.inertia() / weight)
+    # A tiny far cluster that these few happened to hit must still count as far.
+    is_common = run.totals.counts >= min(_COMMON_ROWS, run.totals.counts.max())
+    return sample(rows, size, rng, run.centers[is_common], run.inertia() / weight)
 
 
 def sample(
