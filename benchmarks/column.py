@@ -20,8 +20,8 @@ def _log_normal(count: int) -> Array:
     return np.random.default_rng(0).lognormal(size=count)
 
 
-def _embedding_values() -> Array:
-    return np.float64(datasets.load("gpt2").ravel()[:300_000])  # type: ignore[return-value]
+def _embedding_values(count: int) -> Array:
+    return datasets.load("gpt2").ravel()[:count].astype(np.float64)
 
 
 def run_fastkm(k: int, values: Array, seed: int) -> Any:
@@ -38,7 +38,7 @@ def cases() -> Iterator[Case]:
     for name, load, k in [
         ("a million log-normal values", partial(_log_normal, 10**6), 7),
         ("a million log-normal values", partial(_log_normal, 10**6), 255),
-        ("300,000 values of gpt2", _embedding_values, 16),
+        ("300,000 values of gpt2", partial(_embedding_values, 300_000), 16),
         ("3,000 log-normal values", partial(_log_normal, 3000), 5),
     ]:
         yield Case(

@@ -17,11 +17,11 @@ from .report import time_table
 KM_PER_DEGREE = 111.2
 
 
-def listings() -> Array:
+def listings(count: int = 10_000) -> Array:
     import pandas as pd
 
     table = pd.read_csv(datasets.data_folder() / "airbnb/nyc_listings_2025.csv")
-    degrees = table[["latitude", "longitude"]].dropna().sample(10_000, random_state=0).to_numpy()
+    degrees = table[["latitude", "longitude"]].dropna().sample(count, random_state=0).to_numpy()
     scales = KM_PER_DEGREE * np.array([1, np.cos(np.radians(degrees[:, 0].mean()))])
     return np.asarray((degrees - degrees.mean(axis=0)) * scales)
 
@@ -55,7 +55,7 @@ def run_emeans(k: int, slack: float, X: Array, seed: int) -> Any:
 
 def cases() -> Iterator[Case]:
     for name, load, k, peer, run in [
-        ("10,000 listings", listings, 50, "k-means-constrained", run_constrained),
+        ("10,000 listings", partial(listings, 10_000), 50, "k-means-constrained", run_constrained),
         ("50,000 rows of pca50", partial(_first, "pca50"), 100, "e-means", run_emeans),
         ("50,000 rows of tokens", partial(_first, "tokens"), 40, "e-means", run_emeans),
     ]:

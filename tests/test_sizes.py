@@ -62,7 +62,7 @@ def test_rows_go_past_their_listed_centres(monkeypatch):
         limited._engine, "keep_limits", lambda *a: sampled.append(len(a[0])) or solve(*a)
     )
     for listed in (1, 4, 12):
-        monkeypatch.setattr(limited, "_LISTED", listed)
+        monkeypatch.setattr(limited, "_listed_count", lambda n, k, count=listed: count)
         labels = fastkm.assign(X, centers, sizes="equal")[0]
         assert_cheapest(deciding_distances(X, centers), labels, 100, 100)
     assert sampled == [150, 1200] * 3

@@ -55,9 +55,10 @@ static fk_status offer_listed(network *net, int64_t row) {
     const int64_t count = given->listed.count;
     const int32_t label = given->labels[row], *targets = given->listed.labels + row * count;
     const double *costs = given->listed.distances + row * count;
-    double *slack = &net->clusters[label].slack;
+    cluster *home = net->clusters + label;
     const double bar = costs[count - 1] + given->prices[targets[count - 1]] - net->own[row];
-    *slack = count < given->k && bar < *slack ? bar : *slack;
+    home->slack = count < given->k && bar < home->slack ? bar : home->slack;
+    home->reach = net->own[row] > home->reach ? net->own[row] : home->reach;
     for (int64_t i = 0; i < count; i++) {
         if (targets[i] == label)
             continue;
@@ -103,6 +104,13 @@ fk_status fk_move_row(network *net, int64_t row, int32_t target) {
     }
     FK_TRY(offer_surveyed(net, row));
     return offer_listed(net, row);
+}
+
+double fk_least_added(const network *net, int64_t from, int64_t to) {
+    const int64_t d = net->given.matrix.d;
+    const double *centers = net->given.centers;
+    const double gap = sqrt(fk_squared_gap(centers + from * d, centers + to * d, d));
+    return gap * (gap - 2 * sqrt(net->clusters[from].reach));
 }
 
 fk_status fk_survey_road(network *net, int64_t from, int64_t to, entry *first) {

@@ -20,6 +20,7 @@ typedef struct {
     int64_t road_count, road_room;
     int64_t size, member; // the first in a list
     double slack;         // with the first prices, no row adds less by joining an unlisted centre
+    double reach;         // no row costs more
 } cluster;
 
 typedef struct {
@@ -43,5 +44,7 @@ fk_status fk_lay_roads(network *net, const fk_transport *given);
 fk_status fk_move_row(network *net, int64_t row, int32_t target);
 // The road between two clusters, or NULL.
 road *fk_road(network *net, int64_t from, int64_t to);
+// No row of a cluster adds less by joining another, by the triangle inequality.
+double fk_least_added(const network *net, int64_t from, int64_t to);
 // Finds the rows that add least. `first` is then the best of all.
 fk_status fk_survey_road(network *net, int64_t from, int64_t to, entry *first);

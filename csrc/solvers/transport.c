@@ -71,8 +71,10 @@ static fk_status resolve(shipping *job, int64_t from, int64_t to, double distanc
     for (int64_t j = 0; j < job->pool; j++) {
         const road *way = fk_road(&job->net, from, j);
         const double least = job->net.clusters[from].slack - job->net.given.prices[j];
-        if (!way || !way->depth)
-            FK_TRY(doubt(job, from, j, distance_by(job, from, j, least)));
+        if ((way && way->depth) || !is_shorter(job, j, distance_by(job, from, j, least)))
+            continue;
+        const double added = fmax(least, fk_least_added(&job->net, from, j));
+        FK_TRY(doubt(job, from, j, distance_by(job, from, j, added)));
     }
     return FK_OK;
 }

@@ -216,7 +216,8 @@ def fit_prepared(
     def finish(start: Points | Run) -> _Ending:
         observer = observe if is_watched else None
         if market:
-            start = market.start(getattr(start, "centers", start), moves=isinstance(init, str))
+            centers: Points = getattr(start, "centers", start)
+            start = market.start(centers, moves=isinstance(init, str))
         outcome = lloyd(rows, start, max_iter, rule or small_gain(tol), empty, observer)
         return _ending(rows, outcome, precision)
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from ._base.inputs import as_matrix, naming_columns
 from ._base.sparse import is_sparse
-from ._base.types import Metric
+from ._base.types import Floats, Metric
 from ._clustering import assign
 from ._engine import as_centers
 from ._estimator import Interval, KMeans, result_type, weights_for
@@ -107,12 +107,12 @@ class MiniBatchKMeans(KMeans):
             stream = Stream(self.n_clusters, metric=self.metric, seed=self.random_state)
         assert stream is not None
         with naming_columns(names):
-            stream.add(matrix, weights)  # type: ignore[arg-type]
+            stream.add(matrix, weights)
         if is_new and not is_first:
             stream.add(self.cluster_centers_, self._masses)
         self._earlier = vars(self).get("cluster_centers_", vars(self).get("_earlier"))
         for name in _LAZY:
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         self._stream, self._batch = stream, copy.deepcopy((matrix, weights))
         self.n_steps_ = 1 if is_first else self.n_steps_ + 1
         return self
@@ -135,9 +135,19 @@ class MiniBatchKMeans(KMeans):
         if name == "cluster_centers_":
             centers = self._stream.result().centers
             if self._earlier is not None:
-                centers = centers[assign(self._earlier, centers, sizes="equal")[0]]
+                centers = _numbered_as(self._earlier, centers)
             precision = np.float64 if self.metric == "cosine" else result_type(batch)
             self.cluster_centers_ = centers.astype(precision)
         else:
             self.labels_, self.inertia_ = self._labels_and_inertia(batch, weights)
         return vars(self)[name]
+
+
+def _numbered_as(earlier: Floats, centers: Floats) -> Floats:
+    """Each centre takes the number of the nearest earlier one, unless another is nearer to that."""
+    order, distances = assign(earlier, centers)
+    nearest_first = distances.argsort(kind="stable")
+    taken, first = np.unique(order[nearest_first], return_index=True)
+    numbers = np.arange(len(centers))
+    order[np.setdiff1d(numbers, nearest_first[first])] = np.setdiff1d(numbers, taken)
+    return centers[order]

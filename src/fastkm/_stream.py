@@ -28,7 +28,8 @@ from ._solvers.summary import Summary, reduced
 # The `streams` benchmark judges these.
 _CELLS_PER_CENTER, _LEAST_CELLS = 8, 256  # of one block
 _ROWS_PER_CELL = 24
-_MOST_BLOCKS, _KEPT_BLOCKS = 8, 3  # in cells: the summary's limit, and what is left after it
+# Twice so many cells are reduced to so many. A block may have fewer, since other blocks overlap it.
+_KEPT_PER_CENTER, _LEAST_KEPT = 32, 3072
 
 
 class _State(NamedTuple):
@@ -75,7 +76,7 @@ class Stream:
         if getattr(rows, "shape", (1,))[:1] == (0,):
             return self
         table = by_name(rows, state.columns)
-        points = inputs.as_sparse(table) if is_sparse(table) else inputs.as_matrix(table)
+        points: Points = inputs.as_sparse(table) if is_sparse(table) else inputs.as_matrix(table)
         if not state.width:
             state = _State(column_names(rows), points.shape[1], is_sparse(points))
         if points.shape[1] != state.width:
@@ -118,7 +119,7 @@ class Stream:
     def result(self) -> Clustering:
         """The centres so far, with no labels. `inertia` and `sizes` are estimates.
 
-        They are those of putting whole cells into clusters, so the true inertia is a little lower.
+        They are those of putting whole cells into clusters, so the true inertia is lower.
         Rows of weight 0 are not counted.
         """
         state, k = self._state, self._k
@@ -159,9 +160,10 @@ class Stream:
 
     def _with_cells(self, state: _State, more: Summary) -> _State:
         state = state._replace(cells=(*state.cells, more), reductions=state.reductions + 1)
-        if sum(len(part.weights) for part in state.cells) <= _MOST_BLOCKS * self._cells:
+        kept = max(_LEAST_KEPT, _KEPT_PER_CENTER * self._k)
+        if sum(len(part.weights) for part in state.cells) <= 2 * kept:
             return state
-        fewer = self._reduced(state, state.cells, _KEPT_BLOCKS * self._cells)
+        fewer = self._reduced(state, state.cells, kept)
         return state._replace(cells=(fewer,), reductions=state.reductions + 1)
 
     def _taking(self, state: _State, rows: Summary) -> _State:

@@ -32,7 +32,7 @@ class SumFormat:
     def move_rows(
         self,
         totals: Floats,
-        rows: Matrix,
+        rows: Values,
         cosine: bool,
         weights: Floats | None,
         sources: Labels | None,

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._base.types import Floats, Indices, Labels, Matrix, Points
+from .._base.table_view import Values
+from .._base.types import Floats, Indices, Labels, Points
 from ._core import SumFormat
 
 
@@ -39,7 +40,7 @@ class Totals:
 
     def move(
         self,
-        matrix: Matrix,
+        matrix: Values,
         cosine: bool,
         weights: Floats | None,
         sources: Labels | None,

@@ -20,7 +20,6 @@ from .._engine import Centers, SumFormat, Totals
 from .local import LocalRows, LocalRun
 from .protocol import Rows
 
-_LISTED = 4  # centres for each row; with fewer, the engine must often measure others
 _SAMPLE_SHARE = 8
 # Rough steps; some tens cost as much as an exact one. Past the least, they go on while they gain.
 _LEAST_HAGGLES, _MOST_HAGGLES, _LEAST_GAIN = 30, 300, 2e-5
@@ -34,7 +33,7 @@ class Limits(NamedTuple):
     def of(cls, sizes: Any, n: int, k: int) -> Limits:
         if isinstance(sizes, str) and sizes == "equal":
             return cls(n // k, -(-n // k))
-        if isinstance(sizes, str) or not np.iterable(sizes) or len(sizes) != 2:
+        if not isinstance(sizes, tuple | list | np.ndarray) or len(sizes) != 2:
             raise ValueError(f"sizes must be 'equal' or (fewest, most), not {sizes!r}")
         fewest, most = (
             default if given is None else as_count(given, "each limit in sizes", least=0)
@@ -69,6 +68,11 @@ def _lifted(centers: Floats, prices: Floats) -> Floats:
     return np.column_stack([centers, np.sqrt(prices - prices.min())])
 
 
+def _listed_count(n: int, k: int) -> int:
+    """Centres for each row. One row moves a small cluster's price past many of its neighbours'."""
+    return min(k, max(4, int(2 * k / math.sqrt(n))))
+
+
 def _cheapest(
     matrix: Matrix, centers: Floats, limits: Limits, prices: Floats, threads: int
 ) -> Labels:
@@ -76,7 +80,7 @@ def _cheapest(
 
     def listed() -> tuple[Labels, Floats]:
         lifted = _lifted(centers, prices)
-        near, costs = Centers(lifted, False).nearest(matrix, threads, top=min(k, _LISTED))
+        near, costs = Centers(lifted, False).nearest(matrix, threads, top=_listed_count(n, k))
         return near, costs - (lifted[:, -1] ** 2)[near]
 
     near, costs = listed()

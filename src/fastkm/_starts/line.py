@@ -19,7 +19,8 @@ from .._shards.protocol import Rows
 from .sample import sample
 
 MOST_ROWS = 2**26  # past this, the optimum is that of a sample
-_CELL_VALUES, _LEAST_CELLS = 64, 8  # in a cell of the rough line; and its cells for each class
+_LEAST_CELL, _LARGEST_CELL = 8, 64  # values in a cell of the rough line
+_CELLS_PER_CLASS = 16
 _SAFE_PENALTY = 1e3  # times the inertia; a larger one would round away its differences
 
 
@@ -85,13 +86,13 @@ class _Line:
     def guess_penalty(self, k: int) -> float:
         """From cells of a few values, which also end at the widest gaps, so that tails show."""
         values, n = self.values, len(self.values)
-        if n < _CELL_VALUES * _LEAST_CELLS * (k + 1):
+        if (cell := min(_LARGEST_CELL, n // (_CELLS_PER_CLASS * (k + 1)))) < _LEAST_CELL:
             mean = self.means(np.array([0, n]))[0]
             return 4 * float(np.sum(self.weights * (values - mean) ** 2)) / k**3
         gaps = np.diff(values)
         some = np.sort(gaps[:: 1 + n // 2**14])
-        is_edge = gaps > some[-len(some) // _CELL_VALUES]
-        is_edge[::_CELL_VALUES] = True
+        is_edge = gaps > some[-len(some) // cell]
+        is_edge[::cell] = True
         edges = np.concatenate([[0], np.flatnonzero(is_edge) + 1, [n]])
         rough = _Line(*self.means(edges), self.threads)
         above = rough.best(k + 1, rough.guess_penalty(k + 1))
