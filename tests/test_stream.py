@@ -1,5 +1,6 @@
 """`Stream`, and `MiniBatchKMeans` on top of it."""
 
+import copy
 import inspect
 import pickle
 
@@ -8,6 +9,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn import cluster
+from sklearn.exceptions import NotFittedError
 from sklearn.utils.estimator_checks import check_estimator
 
 import fastkm
@@ -171,3 +173,36 @@ def test_partial_fit_goes_on_from_a_fit_or_from_given_centres():
     model = MiniBatchKMeans(2, init=[[9], [0]]).partial_fit([[0], [2], [10]])
     assert model.cluster_centers_.tolist() == [[10], [1]]
     assert model.fit([[5], [7]]).partial_fit([[5]]).cluster_centers_.tolist() == [[7], [5]]
+
+
+@pytest.mark.parametrize(("scale", "weight"), [(1, 1e-300), (1e-120, 1), (1e148, 1e-9)])
+def test_a_far_row_survives_at_any_scale(scale, weight):
+    X = np.random.default_rng(0).normal(size=(2 * 6144, 2)) / 1e3
+    X[100] = 10
+    stream = Stream(2).add(X[:6144] * scale).add(X[6144:] * scale, np.full(6144, weight))
+    assert sorted(stream.result().sizes) == [1, len(X) - 1]
+
+
+def test_types_and_names_may_change_between_batches():
+    stream = Stream(1).add(np.uint8([[255, 0]])).add(np.int8([[-3, 0]])).add([])
+    stream.add(pd.DataFrame({"a": [6], "b": [1]})).add(pd.DataFrame({"b": [3], "a": [2]}))
+    assert stream.result().centers.tolist() == [[65, 1]]
+    with pytest.raises(ValueError, match="holds no labels"):
+        fastkm.plot.scatter(np.eye(2), stream.result())
+
+
+def test_cells_far_from_the_origin_keep_their_precision(blobs):
+    X = np.float32(1e7 + 10 * np.tile(blobs, (20, 1)))
+    assert_near_the_fit(Stream(3).add(X).result(), X)
+
+
+def test_the_estimators_state_stays_its_own(blobs):
+    model = MiniBatchKMeans(3)
+    with pytest.raises(ValueError, match="n_samples=1"):
+        model.partial_fit(blobs[:4], sample_weight=[1, 0, 0, 0])
+    with pytest.raises(NotFittedError):
+        model.predict(blobs)
+    copy.copy(model.partial_fit(blobs)).partial_fit(blobs + 1000)
+    assert model.cluster_centers_.max() < 2
+    with pytest.raises(ValueError, match="has changed"):
+        model.set_params(n_clusters=5).partial_fit(blobs)

@@ -71,7 +71,7 @@ class Clustering:
     def __repr__(self) -> str:
         k, d = self.centers.shape
         return (
-            f"Clustering(k={k}, n={len(self.labels)}, d={d}, inertia={self.inertia:.6g}, "
+            f"Clustering(k={k}, n={self.sizes.sum()}, d={d}, inertia={self.inertia:.6g}, "
             f"n_iter={self.n_iter}, converged={self.converged})"
         )
 
@@ -212,6 +212,11 @@ def as_fitted_rows(X: ArrayLike, result: Any) -> tuple[Values, Clustering]:
 
 
 def _check_count(X: Values, clustering: Clustering) -> None:
+    if not len(clustering.labels):
+        raise ValueError(
+            "a stream's result holds no labels; pass dataclasses.replace(result, "
+            "labels=result.predict(X))"
+        )
     if len(X) != len(clustering.labels):
         raise ValueError(f"X has {len(X):,} rows, but {len(clustering.labels):,} were fitted")
 

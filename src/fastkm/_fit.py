@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import math
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -244,6 +243,5 @@ def _ending(rows: Rows, outcome: Outcome, precision: type) -> _Ending:
     if precision is not np.float64:  # labels must be nearest to the centres as they are returned
         run.step(run.centers.astype(precision).astype(np.float64))
     inertia = run.inertia() / 2 + rows.blank_weight if rows.cosine else run.inertia()
-    if inertia == math.inf:
-        raise ValueError("the inertia overflows float64; scale X or the weights down")
+    inputs.check_inertia(inertia)
     return run.centers, run.labels(), inertia, run.sizes(), n_iter, converged

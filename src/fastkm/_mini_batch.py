@@ -87,7 +87,7 @@ class MiniBatchKMeans(KMeans):
         self._masses = np.bincount(self.labels_, weights, self.n_clusters)
         self._stream: Stream | None = None
         self._batch: tuple[Any, Any] | None = None
-        self.n_steps_ = self.n_iter_
+        self.n_steps_, self._setting = self.n_iter_, (self.n_clusters, self.metric)
         return self
 
     def partial_fit(
@@ -98,24 +98,35 @@ class MiniBatchKMeans(KMeans):
             self._validate_params()
         values, names = self._rows(X, reset=is_first)
         matrix = values if is_sparse(values) else as_matrix(values)
-        if is_first and len(matrix) < self.n_clusters:
-            raise ValueError(f"n_samples={len(matrix)} should be >= n_clusters={self.n_clusters}.")
-        stream, weights = getattr(self, "_stream", None), weights_for(sample_weight, len(matrix))
+        weights, setting = weights_for(sample_weight, len(matrix)), (self.n_clusters, self.metric)
         if is_first:
-            self._earlier = self._given_centers(matrix.shape[1])
-        if is_new := stream is None:
+            counted = len(matrix) if weights is None else np.count_nonzero(weights)
+            if counted < self.n_clusters:
+                raise ValueError(f"n_samples={counted} should be >= n_clusters={self.n_clusters}.")
+            self._earlier, self._setting = self._given_centers(matrix.shape[1]), setting
+        elif setting != self._setting:
+            raise ValueError("n_clusters or metric has changed; call fit, or start a new estimator")
+        stream = vars(self).get("_stream")
+        if stream is None:
             stream = Stream(self.n_clusters, metric=self.metric, seed=self.random_state)
-        assert stream is not None
+            if not is_first:
+                stream.add(self.cluster_centers_, self._masses)
         with naming_columns(names):
             stream.add(matrix, weights)
-        if is_new and not is_first:
-            stream.add(self.cluster_centers_, self._masses)
         self._earlier = vars(self).get("cluster_centers_", vars(self).get("_earlier"))
         for name in _LAZY:
             self.__dict__.pop(name, None)
         self._stream, self._batch = stream, copy.deepcopy((matrix, weights))
         self.n_steps_ = 1 if is_first else self.n_steps_ + 1
         return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        """So that a shallow copy has a stream of its own."""
+        state: dict[str, Any] = super().__getstate__()
+        return state | {name: copy.copy(state[name]) for name in state.keys() & {"_stream"}}
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "n_steps_" in vars(self)
 
     def _given_centers(self, columns: int) -> Any:
         if isinstance(self.init, str) or callable(self.init):

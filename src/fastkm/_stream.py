@@ -6,6 +6,7 @@ whenever they grow too many. No centre is placed before `result`, so the rows' o
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
@@ -13,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._base import inputs
-from ._base.elements import as_numbers
+from ._base.elements import IN_PLACE, as_numbers
 from ._base.frames import by_name, column_names
 from ._base.sparse import SparseView, is_sparse
 from ._base.types import Matrix, Metric, Points, Seed
@@ -73,12 +74,12 @@ class Stream:
     def add(self, rows: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Takes a batch of any size, dense or sparse. A bad one is refused, and changes nothing."""
         state = self._state
-        if getattr(rows, "shape", (1,))[:1] == (0,):
+        if getattr(rows, "shape", ())[:1] == (0,) or (isinstance(rows, list) and not rows):
             return self
         table = by_name(rows, state.columns)
         points: Points = inputs.as_sparse(table) if is_sparse(table) else inputs.as_matrix(table)
-        if not state.width:
-            state = _State(column_names(rows), points.shape[1], is_sparse(points))
+        state = state if state.width else _State(None, points.shape[1], is_sparse(points))
+        state = state._replace(columns=state.columns or column_names(rows))
         if points.shape[1] != state.width:
             hint = "; pass one row as [row]" * (points.shape == (state.width, 1))
             raise ValueError(
@@ -109,6 +110,7 @@ class Stream:
         ]:
             if own != given:
                 raise ValueError(f"the streams differ in their {name}: {own} and {given}")
+        state = state._replace(columns=state.columns or theirs.columns)
         for cells in theirs.cells:
             state = self._with_cells(state, cells._replace(points=_like(state, cells.points)))
         for rows in theirs.waiting:
@@ -119,7 +121,7 @@ class Stream:
     def result(self) -> Clustering:
         """The centres so far, with no labels. `inertia` and `sizes` are estimates.
 
-        They are those of putting whole cells into clusters, so the true inertia is lower.
+        They are those of putting whole cells into clusters, so the true inertia is usually lower.
         Rows of weight 0 are not counted.
         """
         state, k = self._state, self._k
@@ -139,6 +141,7 @@ class Stream:
         sizes = np.bincount(found.labels, summary.counts, k).astype(np.int64)
         sizes[0] += state.blank_count
         inertia = found.inertia + summary.scatter + state.blank_weight
+        inputs.check_inertia(inertia)
         labels = np.empty(0, np.int32)
         return replace(found, labels=labels, inertia=inertia, sizes=sizes, columns=state.columns)
 
@@ -156,7 +159,11 @@ class Stream:
 
     def _reduced(self, state: _State, parts: tuple[Summary, ...], count: int) -> Summary:
         summary, rng = Summary.joined(parts), np.random.default_rng([self._seed, state.reductions])
-        return reduced(summary, self._prepared(summary), count, rng)
+        exponent = math.frexp(summary.weights.max())[1] - 1
+        level = summary._replace(scatter=0).scaled(-exponent)
+        with np.errstate(over="ignore"):  # `result` refuses an infinite inertia
+            cells = reduced(level, self._prepared(level), count, rng).scaled(exponent)
+        return cells._replace(scatter=cells.scatter + summary.scatter)
 
     def _with_cells(self, state: _State, more: Summary) -> _State:
         state = state._replace(cells=(*state.cells, more), reductions=state.reductions + 1)
@@ -193,6 +200,7 @@ def _with_waiting(state: _State, rows: Summary, block: int) -> _State:
         return state._replace(waiting=(*state.waiting, own), waiting_rows=end)
     earlier = state.waiting[0] if first else Summary(points[:0], np.empty(0), np.empty(0), 0)
     kind = np.result_type(earlier.points, points)
+    kind = kind if kind in IN_PLACE else np.dtype(np.float32)  # signed and unsigned bytes
     if room is None or len(room) < end or room.dtype != kind:
         room = np.empty((min(block, _ROWS_PER_CELL * end), state.width), kind)
         room[:first] = earlier.points

@@ -312,6 +312,11 @@ def check_weights_count(largest: float) -> None:
         raise ValueError("the weight is zero, or nearly, for every row; some row must count")
 
 
+def check_inertia(inertia: float) -> None:
+    if inertia == np.inf:
+        raise ValueError("the inertia overflows float64; scale X or the weights down")
+
+
 def check_underflow(largest: float, name: str) -> None:
     if 0 < largest < MIN_MAGNITUDE:
         raise ValueError(

@@ -33,7 +33,7 @@ class Limits(NamedTuple):
     def of(cls, sizes: Any, n: int, k: int) -> Limits:
         if isinstance(sizes, str) and sizes == "equal":
             return cls(n // k, -(-n // k))
-        if not isinstance(sizes, tuple | list | np.ndarray) or len(sizes) != 2:
+        if not isinstance(sizes, tuple | list | np.ndarray) or np.shape(sizes) != (2,):
             raise ValueError(f"sizes must be 'equal' or (fewest, most), not {sizes!r}")
         fewest, most = (
             default if given is None else as_count(given, "each limit in sizes", least=0)

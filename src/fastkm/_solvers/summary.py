@@ -12,6 +12,7 @@ from .._base.types import Floats, Points
 from .._shards.protocol import Importance, NearRows
 
 _MOST_ROUNDS = 4  # only repeated rows need more than one
+_LEAST_DISTANCE = 1e-307  # squared; so that some row is always drawn
 
 
 class Summary(NamedTuple):
@@ -27,21 +28,28 @@ class Summary(NamedTuple):
         points, weights, counts, scatters = map(list, zip(*parts, strict=True))
         return cls(stacked(points), stacked(weights), stacked(counts), sum(scatters))
 
+    def scaled(self, exponent: int) -> Summary:
+        """With its weights times a power of two."""
+        weights, scatter = np.ldexp(self.weights, exponent), np.ldexp(self.scatter, exponent)
+        return self._replace(weights=weights, scatter=float(scatter))
+
     def cut(self, part: slice) -> Summary:
         """Of rows that stand for themselves."""
         return Summary(self.points[part], self.weights[part], self.counts[part], 0)
 
 
 def reduced(summary: Summary, rows: NearRows, count: int, rng: np.random.Generator) -> Summary:
-    """The means of at most `count` cells of its `rows`.
+    """The means of at most `count` cells of its `rows`, whose largest weight is about 1.
 
     A quarter of the cells are drawn by weight. The others go to rows that those serve badly, so
-    that small far clusters stay apart.
+    that small far clusters stay apart. The scatter is only what this step adds.
     """
 
     def drawn(more: int, centers: Points | None) -> Points:
-        importance = Importance(int(rng.bit_generator.random_raw()), centers, 0)
-        return rows.take(rows.draw(more, importance).indices)
+        typical = 1 if centers is None else _LEAST_DISTANCE
+        importance = Importance(int(rng.bit_generator.random_raw()), centers, typical)
+        with np.errstate(over="ignore"):  # an infinite priority is still the highest
+            return rows.take(rows.draw(more, importance).indices)
 
     centers = drawn(count // 4, None)
     for _ in range(_MOST_ROUNDS):
@@ -57,5 +65,7 @@ def reduced(summary: Summary, rows: NearRows, count: int, rng: np.random.Generat
         masses, scatter = np.maximum(masses - shortfalls, 1e-16 * masses), scatter / 2
     counts = np.bincount(labels, summary.counts, len(masses)).astype(np.float64)
     if not is_sparse(centers) and summary.points.dtype != np.float64:
-        centers = centers.astype(np.float32)
-    return Summary(centers, masses[is_kept], counts[is_kept], summary.scatter + scatter)
+        narrow = centers.astype(np.float32)
+        loss = np.sum(masses[is_kept, None] * (centers - narrow) ** 2)
+        centers = narrow if loss <= 1e-6 * scatter else centers
+    return Summary(centers, masses[is_kept], counts[is_kept], scatter)
