@@ -156,3 +156,20 @@ def test_the_command(run):
         assert table.distance[2] == pytest.approx(np.hypot(9, 0.25), rel=1e-5)
     assert "need 6" in run("cluster a.csv -k 2 --sizes 3..", fails=True).stderr
     assert "20..50" in run("cluster a.csv -k 2 --sizes big", fails=True).stderr
+
+
+@pytest.mark.parametrize(("d", "most_pairs"), [(30, 0.02), (2, 0.25)])
+def test_bounds_spare_most_pairs(monkeypatch, d, most_pairs):
+    """In many columns the listed centres do it, and in few the centres' distances."""
+    rng = np.random.default_rng(0)
+    X, solve, pairs = rng.normal(size=(3000, d)), limited._engine.keep_limits, []
+
+    def counted(*arguments):
+        with limited._engine.counting() as counts:
+            labels = solve(*arguments)
+        pairs.append(counts["refined_pairs"])
+        return labels
+
+    monkeypatch.setattr(limited._engine, "keep_limits", counted)
+    fastkm.assign(X, fastkm.fit(X, 150).centers, sizes="equal")
+    assert sum(pairs) / (3000 * 150) < most_pairs

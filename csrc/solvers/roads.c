@@ -123,6 +123,7 @@ fk_status fk_survey_road(network *net, int64_t from, int64_t to, entry *first) {
         net->rows[i] = row;
     fk_cpu()->distances(matrix, (fk_span){net->rows, 0, size}, net->given.centers + to * matrix->d,
                         NULL, net->buffer, net->squared);
+    fk_count(FK_COUNT_refined_pairs, size);
     net->surveyed.count = way->rows.count = 0;
     for (int64_t i = 0; i < size; i++) {
         const entry row = {net->squared[i] - net->own[net->rows[i]], net->rows[i]};
