@@ -55,7 +55,8 @@ def test_each_result_is_that_of_fit(options, single_fits):
         watched = fastkm.fit(X, 5, n_threads=1, callback=lambda step: None, **options)
         assert_same(result, watched)
         assert_same(result, fastkm.fit(X, 5, **options))
-    assert len(single_fits) == (12 if options.get("init") in ("random", "first") else 0)
+    alone = {"random": 12, "first": 12, "auto": 2}  # those of one column need a sort
+    assert len(single_fits) == alone.get(options.get("init", "auto"), 0)
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
