@@ -206,3 +206,12 @@ def test_the_estimators_state_stays_its_own(blobs):
     assert model.cluster_centers_.max() < 2
     with pytest.raises(ValueError, match="has changed"):
         model.set_params(n_clusters=5).partial_fit(blobs)
+
+
+def test_copies_and_a_merge_with_itself():
+    X = clustered(np.random.default_rng(0), 5000, 3)
+    stream = Stream(4).add(X)
+    twin = copy.copy(stream)
+    stream.merge(stream)
+    np.testing.assert_array_equal(twin.result().centers, Stream(4).add(X).result().centers)
+    np.testing.assert_array_equal(stream.result().centers, twin.add(X).result().centers)

@@ -6,6 +6,7 @@ whenever they grow too many. No centre is placed before `result`, so the rows' o
 
 from __future__ import annotations
 
+import copy
 import math
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
@@ -34,14 +35,14 @@ _KEPT_PER_CENTER, _LEAST_KEPT = 32, 3072
 
 
 class _State(NamedTuple):
-    """A call replaces it whole, so one that fails changes nothing."""
+    """It is replaced whole, and only once a batch has been checked."""
 
     columns: tuple[str, ...] | None = None
     width: int = 0
     is_sparse: bool = False
     waiting: tuple[Summary, ...] = ()  # rows that do not yet fill a block
     waiting_rows: int = 0
-    room: Matrix | None = None  # dense ones lie at its start, so that they are copied once
+    room: Matrix | None = None  # dense ones lie at its start; it serves block after block
     cells: tuple[Summary, ...] = ()
     reductions: int = 0
     blank_count: int = 0
@@ -69,7 +70,8 @@ class Stream:
         self._seed, self._state = inputs.as_seeds(seed, 1)[0], _State()
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_state": self._state._replace(room=None)}
+        waiting = copy.deepcopy(self._state.waiting)  # or a shallow copy would see them change
+        return vars(self) | {"_state": self._state._replace(waiting=waiting, room=None)}
 
     def add(self, rows: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Takes a batch of any size, dense or sparse. A bad one is refused, and changes nothing."""
@@ -180,8 +182,8 @@ class Stream:
             state, first = _with_waiting(state, part, block), first + len(part.weights)
             if state.waiting_rows == block:
                 cells = self._reduced(state, state.waiting, self._cells)
-                emptied = state._replace(waiting=(), waiting_rows=0, room=None)
-                state = self._with_cells(emptied, cells)
+                emptied = state._replace(waiting=(), waiting_rows=0)
+                state = self._state = self._with_cells(emptied, cells)  # before the room is reused
         return state
 
 

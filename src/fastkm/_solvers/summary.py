@@ -56,6 +56,7 @@ def reduced(summary: Summary, rows: NearRows, count: int, rng: np.random.Generat
         run = rows.start(stacked([centers, drawn(count - len(centers), centers)]))
         means = run.totals.means(run.centers, rows.cosine, rows.threads)
         labels, is_kept = run.labels(), means.weights > 0
+        del run  # its exact sums are several times the size of the centres
         centers, (squared, scatter) = means.centers[is_kept], rows.measure(means.centers, labels)
         if len(centers) > count * 3 / 4 or not scatter:
             break
@@ -65,7 +66,6 @@ def reduced(summary: Summary, rows: NearRows, count: int, rng: np.random.Generat
         masses, scatter = np.maximum(masses - shortfalls, 1e-16 * masses), scatter / 2
     counts = np.bincount(labels, summary.counts, len(masses)).astype(np.float64)
     if not is_sparse(centers) and summary.points.dtype != np.float64:
-        narrow = centers.astype(np.float32)
-        loss = np.sum(masses[is_kept, None] * (centers - narrow) ** 2)
-        centers = narrow if loss <= 1e-6 * scatter else centers
+        loss = np.einsum("i,ij,ij", masses[is_kept], centers, centers) * 2.0**-48  # at most
+        centers = centers.astype(np.float32) if loss <= 1e-6 * scatter else centers
     return Summary(centers, masses[is_kept], counts[is_kept], scatter)
