@@ -186,7 +186,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
                 check_array(self.init(given, k, random_state=random), accept_sparse=True)
                 for _ in range(n_init)
             ]
-        precision = np.float64 if rows.cosine else result_type(matrix)  # a unit vector stays one
+        precision = self._center_type(matrix)
         options: dict[str, Any] = {
             "rule": _small_shift(rows, self._tolerance()),
             "precision": precision,
@@ -203,6 +203,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self.labels_, self.inertia_, self.n_iter_ = best.labels, best.inertia, best.n_iter
         self._fitted = replace(best, labels=best.labels[:0], columns=names)
         return self
+
+    def _center_type(self, matrix: Values) -> type:
+        """In float64, a unit vector stays one."""
+        return np.float64 if self.metric == "cosine" else _result_type(matrix)
 
     def _tolerance(self) -> float:
         return self.tol
@@ -233,7 +237,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def transform(self, X: ArrayLike) -> NDArray[Any]:
         matrix, _ = self._rows(X)
-        return self._clustering().transform(matrix).astype(result_type(matrix), copy=False)
+        return self._clustering().transform(matrix).astype(_result_type(matrix), copy=False)
 
     def fit_transform(
         self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
@@ -272,7 +276,7 @@ def weights_for(sample_weight: ArrayLike | None, rows: int) -> Floats | None:
     return as_weights(sample_weight, rows)
 
 
-def result_type(matrix: Values) -> type:
+def _result_type(matrix: Values) -> type:
     return np.float32 if matrix.dtype == np.float32 else np.float64
 
 

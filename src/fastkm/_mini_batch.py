@@ -14,7 +14,7 @@ from ._base.sparse import is_sparse
 from ._base.types import Floats, Metric
 from ._clustering import assign
 from ._engine import as_centers
-from ._estimator import Interval, KMeans, result_type, weights_for
+from ._estimator import Interval, KMeans, weights_for
 from ._stream import Stream
 
 _LAZY = ("cluster_centers_", "labels_", "inertia_")
@@ -147,8 +147,7 @@ class MiniBatchKMeans(KMeans):
             centers = self._stream.result().centers
             if self._earlier is not None:
                 centers = _numbered_as(self._earlier, centers)
-            precision = np.float64 if self.metric == "cosine" else result_type(batch)
-            self.cluster_centers_ = centers.astype(precision)
+            self.cluster_centers_ = centers.astype(self._center_type(batch))
         else:
             self.labels_, self.inertia_ = self._labels_and_inertia(batch, weights)
         return vars(self)[name]
